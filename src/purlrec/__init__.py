@@ -1,0 +1,36 @@
+"""Recommendations, missing positives and probabilities from logs that hold only positives."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from purlrec.errors import InputError, PurlrecWarning
+
+if TYPE_CHECKING:
+    from purlrec.data.log import Log
+    from purlrec.data.reader import read
+    from purlrec.models.comparison import evaluate
+    from purlrec.models.loading import load
+    from purlrec.models.popularity import Popularity
+    from purlrec.models.purl import PURL
+
+__all__ = ["PURL", "InputError", "Log", "Popularity", "PurlrecWarning", "evaluate", "load", "read"]
+
+# Imported on first use, so that `purlrec --help` does not wait for Numba and pandas.
+_HOMES = {
+    "Log": "data.log",
+    "PURL": "models.purl",
+    "Popularity": "models.popularity",
+    "evaluate": "models.comparison",
+    "load": "models.loading",
+    "read": "data.reader",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'purlrec' has no attribute {name!r}")
+    return getattr(import_module(f"purlrec.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

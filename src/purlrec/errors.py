@@ -1,0 +1,23 @@
+"""The one error and the one warning that the package raises on purpose."""
+
+import os
+import sys
+import warnings
+
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+class InputError(ValueError):
+    """Bad input. The message names the source, the place, the cause and the remedy."""
+
+
+class PurlrecWarning(UserWarning):
+    """Something was left out, assumed or is in doubt, and the user should hear of it."""
+
+
+def warn(message: str) -> None:
+    """Raise a `PurlrecWarning` that points at the caller's line, not at ours."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, PurlrecWarning, stacklevel=level)
