@@ -1,0 +1,200 @@
+"""The one place where a user's ids and our row numbers meet."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# No leading zeros and no plus sign: "007" is a code, not a way to write 7.
+_WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
+_INTEGER_SPELLING = re.compile(_WHOLE_NUMBER + r"(\.0)?")
+
+
+class Vocabulary:
+    """Distinct ids, each with a row number.
+
+    Ids are matched by their spelling, so 7 finds "7". pandas writes an integer column with gaps
+    as 7.0, so that finds 7 too, unless the vocabulary has both spellings.
+    """
+
+    def __init__(self, ids: np.ndarray) -> None:
+        """Wrap ids that are already distinct and in order. `Vocabulary.encode` takes any."""
+        self._ids = ids
+
+    @classmethod
+    def numbers(cls, count: int) -> Self:
+        """The ids 0 to `count` − 1, each its own row number."""
+        return cls(np.arange(count, dtype=np.int64))
+
+    @classmethod
+    def encode(cls, ids: pa.Array | pa.ChunkedArray) -> tuple[Self, np.ndarray]:
+        """The vocabulary of a column without gaps, and the row number of each of its cells."""
+        encoded = pc.dictionary_encode(_contiguous(ids))
+        distinct = as_ids(encoded.dictionary)
+        order = _canonical_order(distinct)
+        rows = np.empty(len(order), dtype=np.int32)
+        rows[order] = np.arange(len(order))
+        return cls(distinct[order]), rows[encoded.indices.to_numpy()]
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({len(self):,} ids)"
+
+    def __reduce__(self) -> tuple[type[Self], tuple[np.ndarray]]:
+        # Leaves out the lookup table, which is larger than the ids and is rebuilt on demand.
+        return type(self), (self._ids,)
+
+    def find(self, ids: Any) -> np.ndarray:
+        """The row number of each id, or −1 where it is unknown or empty."""
+        encoded = pc.dictionary_encode(to_arrow(ids))
+        rows = [self._row_of(spell(value)) for value in encoded.dictionary.to_pylist()]
+        # An empty cell has no place in the dictionary, and is sent to the last entry.
+        return np.array([*rows, -1], dtype=np.int64)[encoded.indices.fill_null(-1).to_numpy()]
+
+    def take(self, rows: Any) -> np.ndarray:
+        """The ids at these row numbers, as they were given."""
+        return self._ids[np.asarray(rows, dtype=np.int64)]
+
+    def including(self, ids: np.ndarray) -> tuple[Self, np.ndarray]:
+        """A vocabulary that also has `ids`, and the row to which each of our own ids has moved."""
+        unknown = ids[self.find(ids) < 0]
+        if len(unknown) == 0:
+            return self, np.arange(len(self), dtype=np.int32)
+        wider, rows = self.encode(pa.array(_join(self._ids, unknown)))
+        return wider, rows[: len(self)]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Numeric arrays from which `from_arrays` rebuilds the vocabulary."""
+        if self._ids.dtype != object:
+            return {"numbers": self._ids.copy()}
+        encoded = [text.encode() for text in self._ids]
+        return {
+            "text": np.frombuffer(b"".join(encoded), dtype=np.uint8).copy(),
+            "offsets": np.cumsum([0, *map(len, encoded)], dtype=np.int64),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `to_arrays`."""
+        if "numbers" in arrays:
+            return cls(np.array(arrays["numbers"]))
+        text, offsets = arrays["text"].tobytes(), arrays["offsets"].tolist()
+        return cls(np.array([text[start:end].decode() for start, end in pairwise(offsets)], object))
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {spell(value): row for row, value in enumerate(self._ids.tolist())}
+
+    def _row_of(self, text: str) -> int:
+        if text in self._rows:
+            return self._rows[text]
+        if number := _INTEGER_SPELLING.fullmatch(text):
+            return self._rows.get(number[1] if number[2] else text + ".0", -1)
+        return -1
+
+
+def spell(value: Any) -> str:
+    """An id as a text file would hold it."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value)
+
+
+def as_ids(values: Any) -> np.ndarray:
+    """A one-dimensional array that keeps each id exactly. An empty id in a list stays None.
+
+    NumPy alone would turn [7, "a"] into text, and large integers beside a gap into rounded floats.
+    """
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        values = [values]
+    if not hasattr(values, "__array__"):
+        values = list(values)
+        if not _of_one_type(values):
+            return np.fromiter(values, dtype=object, count=len(values))
+    column = to_arrow(values)
+    if pa.types.is_integer(column.type) and column.null_count:
+        return np.array(column.to_pylist(), dtype=object)
+    return column.to_numpy(zero_copy_only=False)
+
+
+def to_arrow(values: Any) -> pa.Array:
+    """A list, array or Series as one Arrow array. NaN is missing, and mixed types become text."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        values = [values]
+    if hasattr(values, "to_arrow"):
+        values = values.to_arrow()
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        values = _infer_arrow(values if hasattr(values, "__array__") else list(values))
+    column = _contiguous(values)
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary.cast(_plain(column.type.value_type)).take(column.indices)
+    return column.cast(_plain(column.type))
+
+
+def is_empty(ids: np.ndarray) -> np.ndarray:
+    """Which ids are missing or have no characters."""
+    empty = np.array(pd.isna(ids))
+    if ids.dtype == object:
+        empty[~empty] = ids[~empty] == ""
+    return empty
+
+
+def _infer_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        texts = [None if pd.isna(value) is True else spell(value) for value in values]
+        return pa.array(texts, pa.large_string())
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    """The type that every Arrow and DuckDB function accepts in place of `kind`."""
+    if pa.types.is_null(kind) or pa.types.is_string(kind) or pa.types.is_string_view(kind):
+        return pa.large_string()
+    return pa.float32() if pa.types.is_float16(kind) else kind
+
+
+def _contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _of_one_type(values: list[Any]) -> bool:
+    """Whether Arrow has a type that holds every value unchanged."""
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        return min(values) >= -(2**63) and max(values) < 2**63
+    return len(kinds) == 1 and issubclass(kinds.pop(), str | float | np.number)
+
+
+def _canonical_order(ids: np.ndarray) -> np.ndarray:
+    """Sort by length, then by spelling: counting order for 7, "7" and "7.0" alike."""
+    text = pa.array([spell(value) for value in ids.tolist()], pa.large_string())
+    bare = pc.replace_substring_regex(text, rf"^{_WHOLE_NUMBER}\.0$", r"\1")
+    keys = pa.table({"length": pc.binary_length(bare), "bare": bare, "text": text})
+    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
+
+
+def _join(known: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Both arrays in the type of `known` if that holds the new ids exactly, or else as text."""
+    texts = [spell(value) for value in new.tolist()]
+    if known.dtype != object and all(map(_INTEGER_SPELLING.fullmatch, texts)):
+        integers = [int(text.removesuffix(".0")) for text in texts]
+        for dtype in (known.dtype, np.dtype(np.int64)):
+            if _holds(dtype, [*integers, *known.tolist()]):
+                return np.concatenate([known.astype(dtype), np.array(integers, dtype)])
+    return np.array([*map(spell, known.tolist()), *texts], dtype=object)
+
+
+def _holds(dtype: np.dtype, numbers: list[int | float]) -> bool:
+    try:
+        return np.array(numbers, dtype).tolist() == numbers
+    except OverflowError:
+        return False

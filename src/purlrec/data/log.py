@@ -1,0 +1,102 @@
+"""The Log: who was seen with what, and how often."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.data.account import Account
+from purlrec.data.frames import FrameKind
+from purlrec.data.ids import Vocabulary
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """The distinct pairs of a log, on a grid of users × items. `purlrec.read` makes one."""
+
+    users: Vocabulary
+    items: Vocabulary
+    counts: csr_array
+    """How often each pair was logged: float32, with sorted int32 indices."""
+    weights: np.ndarray | None
+    """Each pair's summed weight, aligned with `counts.data`, if a weight column was named."""
+    frame_kind: FrameKind
+    """The kind of frame in which results should come back."""
+    account: Account
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The size of the grid: users, items."""
+        return len(self.users), len(self.items)
+
+    @property
+    def positives(self) -> int:
+        """The number of distinct pairs."""
+        return int(self.counts.nnz)
+
+    @property
+    def density(self) -> float:
+        """The share of the grid that is logged."""
+        return self.positives / (len(self.users) * len(self.items))
+
+    def __repr__(self) -> str:
+        users, items = self.shape
+        return f"Log({users:,} users, {items:,} items, {self.positives:,} positives)"
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the column of each positive, aligned with `counts.data`."""
+        rows = np.arange(len(self.users), dtype=np.int32)
+        return np.repeat(rows, np.diff(self.counts.indptr)), self.counts.indices
+
+    def select(self, mask: np.ndarray) -> Self:
+        """The positives where `mask`, aligned with `counts.data`, is true, on the same grid."""
+        rows, columns = self.pairs()
+        counts = _to_csr(rows[mask], columns[mask], self.counts.data[mask], self.shape)
+        weights = None if self.weights is None else self.weights[mask]
+        return replace(self, counts=counts, weights=weights)
+
+    def including(self, user_ids: np.ndarray, item_ids: np.ndarray) -> Self:
+        """The same positives on a grid that also has these ids."""
+        users, new_rows = self.users.including(user_ids)
+        items, new_columns = self.items.including(item_ids)
+        rows, columns = self.pairs()
+        # Every vocabulary has the same canonical order, so the positives stay sorted.
+        shape = len(users), len(items)
+        counts = _to_csr(new_rows[rows], new_columns[columns], self.counts.data, shape)
+        return replace(self, users=users, items=items, counts=counts)
+
+
+def count_pairs(
+    rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, shape: tuple[int, int]
+) -> tuple[csr_array, np.ndarray | None]:
+    """Group events into distinct pairs. Returns their counts, and their summed weights."""
+    cells = rows.astype(np.int64)
+    cells *= shape[1]
+    cells += columns
+    if weights is None:
+        cells.sort()
+    else:
+        # Sorting by weight too makes each sum's rounding independent of the order of the rows.
+        order = np.lexsort((weights, cells))
+        cells, weights = cells[order], weights[order]
+    starts = np.flatnonzero(np.concatenate([[True], cells[1:] != cells[:-1]]))
+    counts = np.diff(starts, append=len(cells))
+    sums = None if weights is None else as_float32(np.add.reduceat(weights, starts))
+    pair_rows, pair_columns = np.divmod(cells[starts], shape[1])
+    return _to_csr(pair_rows, pair_columns, counts, shape), sums
+
+
+def as_float32(positive: np.ndarray) -> np.ndarray:
+    """Round positive numbers to float32 without letting one become 0 or infinite."""
+    limits = np.finfo(np.float32)
+    return np.clip(positive, limits.tiny, limits.max).astype(np.float32)
+
+
+def _to_csr(
+    rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]
+) -> csr_array:
+    """A matrix from distinct pairs that are sorted by row, then by column."""
+    row_starts = np.zeros(shape[0] + 1, dtype=np.int32)
+    np.cumsum(np.bincount(rows, minlength=shape[0]), out=row_starts[1:])
+    return csr_array((values.astype(np.float32), columns.astype(np.int32), row_starts), shape=shape)

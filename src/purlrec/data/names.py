@@ -1,0 +1,42 @@
+"""The names that people usually give to their columns."""
+
+import re
+
+
+def _with_id(words: str) -> frozenset[str]:
+    return frozenset(word + ending for word in words.split() for ending in ("", "id"))
+
+
+_USER_NAMES = _with_id("user customer client member visitor buyer shopper reviewer") | {"uid"}
+_ITEM_NAMES = _with_id("item product sku article movie book song track asin isbn stockcode")
+_OTHER_NAMES = frozenset({"id", "label", "rating", "timestamp", "quantity", "source", "target"})
+_WORDS_THAT_END_IN_ID = ("paid", "valid", "void", "grid", "hybrid", "android")
+_ID_AS_A_WORD = re.compile(r"([ _.-][Ii][Dd]|[a-z]I[Dd])$")
+
+
+def simplify(name: str) -> str:
+    """`Customer ID`, `customer_id` and `customerId` are one name."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def is_user_name(name: str) -> bool:
+    return simplify(name) in _USER_NAMES
+
+
+def is_item_name(name: str) -> bool:
+    return simplify(name) in _ITEM_NAMES
+
+
+def ends_in_id(name: str) -> bool:
+    simple = simplify(name)
+    return simple.endswith("id") and not simple.endswith(_WORDS_THAT_END_IN_ID)
+
+
+def is_usual_name(cell: str) -> bool:
+    """Whether a cell is far more likely to be a column's name than somebody's id."""
+    return (
+        is_user_name(cell)
+        or is_item_name(cell)
+        or simplify(cell) in _OTHER_NAMES
+        or _ID_AS_A_WORD.search(cell) is not None
+    )

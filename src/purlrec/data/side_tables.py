@@ -1,0 +1,158 @@
+"""The tables beside a log: lists of ids, pairs to score, and allow or deny lists."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import issparse
+
+from purlrec.data.columns import choose_columns, named_columns
+from purlrec.data.events import filtered_out_error
+from purlrec.data.frames import FrameKind, kind_of
+from purlrec.data.ids import as_ids
+from purlrec.data.log import Log
+from purlrec.data.matrices import log_from_matrix
+from purlrec.data.names import is_item_name, is_user_name
+from purlrec.data.sources import is_list_of_rows, is_path, open_table
+from purlrec.data.table import Table, column_sql
+from purlrec.data.text import listed, quoted
+from purlrec.data.where import condition_sql
+from purlrec.errors import InputError, warn
+
+_TRUE_LABELS = ["1", "1.0", "true"]
+_FALSE_LABELS = ["0", "0.0", "false"]
+_UNNAMED = ("", "Unnamed: 0")
+
+
+class Pairs(NamedTuple):
+    """Rows in the order given, with their repeats and their empty ids."""
+
+    users: np.ndarray
+    items: np.ndarray
+    labels: np.ndarray | None
+    frame_kind: FrameKind | None
+
+
+class Filter(NamedTuple):
+    """Items for every user if `users` is None, and otherwise pairs."""
+
+    users: np.ndarray | None
+    items: np.ndarray
+
+
+def read_ids(source: Any) -> np.ndarray:
+    """The ids of a sequence, or of the first column of a file or table, in the order given."""
+    if not _is_table(source):
+        return _sequence_of_ids(source)
+    with open_table(source, is_id_list=True) as table:
+        ids = _ids_in(table, _first_column(table))
+    if is_path(source) and len(ids) == 0:
+        raise InputError(f"{table.name} has no ids. Give a file with one id on each line.")
+    return ids
+
+
+def read_pairs(
+    source: Any,
+    *,
+    user_col: str | None = None,
+    item_col: str | None = None,
+    where: str | None = None,
+) -> Pairs:
+    """The pairs of a file, a table, a list of tuples, a Log or a matrix, with any `label`."""
+    if isinstance(source, Log) or issparse(source):
+        refuse_table_options(user_col, item_col, where)
+        log = source if isinstance(source, Log) else log_from_matrix(source)
+        rows, columns = log.pairs()
+        return Pairs(log.users.take(rows), log.items.take(columns), None, None)
+    with open_table(source, named_columns=named_columns(user_col, item_col)) as table:
+        pairs = _pairs_in(table, choose_columns(table, user_col, item_col), where)
+    if is_path(source) and len(pairs.users) == 0:
+        raise InputError(f"{table.name} has no rows. Give one row for each user and item.")
+    return pairs
+
+
+def read_filter(source: Any) -> Filter:
+    """An allow or deny list: pairs if it has a user column, and otherwise items. May be empty."""
+    if isinstance(source, Log) or issparse(source) or (is_list_of_rows(source) and source):
+        pairs = read_pairs(source)
+        return Filter(pairs.users, pairs.items)
+    if not _is_table(source):
+        return Filter(None, _sequence_of_ids(source))
+    with open_table(source, is_id_list=True) as table:
+        if not any(map(is_user_name, table.columns)):
+            return Filter(None, _ids_in(table, _item_column(table)))
+        columns = choose_columns(table, None, None)
+        return Filter(_ids_in(table, columns["user"]), _ids_in(table, columns["item"]))
+
+
+def refuse_table_options(*options: str | None) -> None:
+    """A matrix or a Log has no columns, and an option that did nothing would mislead."""
+    if any(option is not None for option in options):
+        raise InputError(
+            "Column names and `where` apply to files and tables, not to a matrix or a Log. "
+            "Leave them out."
+        )
+
+
+def _is_table(source: Any) -> bool:
+    return is_path(source) or kind_of(source) is not None
+
+
+def _sequence_of_ids(source: Any) -> np.ndarray:
+    if getattr(source, "ndim", 1) > 1:
+        raise InputError(f"The ids have shape {source.shape}. Give a flat sequence, or a table.")
+    return as_ids(source)
+
+
+def _ids_in(table: Table, position: int) -> np.ndarray:
+    return as_ids(table.fetch({"id": table.id_sql(position)})["id"])
+
+
+def _first_column(table: Table) -> int:
+    if len(table.columns) > 1 and table.columns[0] in _UNNAMED:
+        raise InputError(
+            f"{table.name}: the first column has no name, so it may hold row numbers and not ids. "
+            f"Name it or remove it. The columns are {listed(table.columns)}."
+        )
+    return 0
+
+
+def _item_column(table: Table) -> int:
+    if not table.has_header and len(table.columns) > 1:
+        warn(
+            f"{table.name} has no header, so its first column was read as items. "
+            "If it lists pairs, add the header `user,item`."
+        )
+    named = [n for n, name in enumerate(table.columns) if is_item_name(name)]
+    exact = table.positions_of("item")
+    if exact or (named and table.columns[0].casefold() != "id"):
+        return (exact or named)[0]
+    return _first_column(table)
+
+
+def _pairs_in(table: Table, columns: dict[str, int], where: str | None) -> Pairs:
+    selection = {role: table.id_sql(position) for role, position in columns.items()}
+    selection["wanted"] = condition_sql(table, where)
+    if set(table.positions_of("label")) - set(columns.values()):
+        label = column_sql(table.position_of("label"))
+        selection["label"] = f"coalesce(CAST({label} AS VARCHAR), '')"
+    rows = table.fetch(selection)
+    labels = _labels(table, rows) if "label" in selection else None
+    kept = rows.filter(rows["wanted"])
+    if rows.num_rows and not kept.num_rows:
+        raise filtered_out_error(table, rows.num_rows)
+    return Pairs(as_ids(kept["user"]), as_ids(kept["item"]), labels, table.frame_kind)
+
+
+def _labels(table: Table, rows: pa.Table) -> np.ndarray:
+    """The labels of the wanted rows."""
+    text = pc.utf8_lower(rows["label"])
+    known = pc.is_in(text, pa.array(_TRUE_LABELS + _FALSE_LABELS))
+    index = pc.index(pc.and_not(rows["wanted"], known), True).as_py()
+    if index >= 0:
+        raise InputError(
+            f"{table.name}, row {index + 1:,}: the label is "
+            f"{quoted(rows['label'][index].as_py())}. Write 1, 0, true or false."
+        )
+    return pc.is_in(text, pa.array(_TRUE_LABELS)).filter(rows["wanted"]).to_numpy()
