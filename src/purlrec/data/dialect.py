@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from purlrec.data.names import is_usual_name
-from purlrec.data.text import counted
+from purlrec.data.text import counted, listed
 from purlrec.errors import InputError
 
 SPACES = " "
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", SPACES: "spaces"}
 _SAMPLE_ROWS = 200
+_MOST_TITLE_ROWS = 10
 _MOST_COLUMNS = 100_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _PLAIN_COMMENT = re.compile(r"#([\s#]|$)")
@@ -73,6 +74,7 @@ def _sniff_lines(
     )
     comments = [line for line in lines[:start] if line.strip()]
     first, *below = _split(lines[start:], separator) or [[""] * width]
+    _refuse_title_rows(name, first, below, named_columns)
     is_header, in_doubt = _judge_first_row(first, below, named_columns)
     header = first if is_header else _header_in_comment(comments, separator, width)
     if is_header:
@@ -120,14 +122,30 @@ def _header_in_comment(comments: list[str], separator: str, width: int) -> list[
     return None
 
 
+def _refuse_title_rows(
+    name: str, first: list[str], below: list[list[str]], named_columns: Collection[str]
+) -> None:
+    """A header further down means that what stands above it would be read as pairs."""
+
+    def count_names(row: list[str]) -> int:
+        return sum(is_usual_name(cell) or cell in named_columns for cell in row)
+
+    header = next((row for row in below[:_MOST_TITLE_ROWS] if count_names(row) >= 2), None)
+    if header and count_names(first) == 0:
+        raise InputError(
+            f"{name}: the header, {listed(header)}, is not the first row. "
+            "Remove the lines above it, or start each with `# `."
+        )
+
+
 def _judge_first_row(
     first: list[str], below: list[list[str]], named_columns: Collection[str]
 ) -> tuple[bool, bool]:
     """Whether the first row is a header, and whether that is in doubt.
 
-    A row in doubt is kept as data where possible: a stray id harms less than a lost one.
+    A row that gives no sign is kept as data: a stray id harms less than a lost one.
     """
-    below = [row for row in below if len(row) == len(first)]
+    below = [row for row in below if len(row) == len(first) and row != first]
     columns = [(top, [row[n] for row in below if row[n]]) for n, top in enumerate(first)]
     named = {name.strip().casefold() for name in named_columns}
     if any(
@@ -135,16 +153,17 @@ def _judge_first_row(
         for top, cells in columns
     ):
         return True, False
-    if len(first) > 1 and not first[0] and all(cell for cell in first[1:]) and _is_index(below):
+    if len(first) > 1 and not first[0] and all(first[1:]) and _is_index(below):
         return True, False
     if any(_NUMBER.fullmatch(top) or top in cells for top, cells in columns):
         return False, False
-    if len(first) > 1 and any(cells and all(map(_NUMBER.fullmatch, cells)) for _, cells in columns):
+    if len(first) > 1 and below and all(_NUMBER.fullmatch(cell) for row in below for cell in row):
         return True, False
-    if any(_has_digit(top) for top in first):
+    if any(map(_has_digit, first)):
         return False, False
-    if any(cells and all(map(_has_digit, cells)) for _, cells in columns):
-        return True, len(first) == 1
+    words_over_codes = [bool(cells) and all(map(_has_digit, cells)) for _, cells in columns]
+    if any(words_over_codes):
+        return True, len(first) == 1 or not all(words_over_codes[:2])
     return False, any(first)
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from purlrec.data.account import Account
 from purlrec.data.ids import Vocabulary
 from purlrec.data.log import Log, count_pairs
-from purlrec.data.table import Table, column_sql
+from purlrec.data.table import Table, column_sql, literal_sql
 from purlrec.data.text import counted, quoted
 from purlrec.data.where import condition_sql
 from purlrec.errors import InputError
@@ -86,6 +86,7 @@ class _IdColumn:
 def _selection(table: Table, columns: dict[str, int], where: str | None) -> dict[str, str]:
     selection = {role: table.id_sql(columns[role]) for role in ("user", "item")}
     selection["wanted"] = condition_sql(table, where)
+    selection["is_data"] = _is_data_sql(table, columns)
     if "weight" in columns:
         column = column_sql(columns["weight"])
         weight = f"coalesce(TRY_CAST({column} AS DOUBLE), 'nan')"
@@ -93,6 +94,16 @@ def _selection(table: Table, columns: dict[str, int], where: str | None) -> dict
         selection["weight"] = weight
         selection["bad_weight"] = f"CASE WHEN NOT isfinite({weight}) THEN {cell} END"
     return selection
+
+
+def _is_data_sql(table: Table, columns: dict[str, int]) -> str:
+    """False for a row that repeats the header, as when text files were joined end to end."""
+    if table.layout is None or not table.has_header:
+        return "true"
+    return " OR ".join(
+        f"{column_sql(position)} IS DISTINCT FROM {literal_sql(table.columns[position])}"
+        for position in columns.values()
+    )
 
 
 def _usable_rows(
@@ -106,6 +117,7 @@ def _usable_rows(
         return pc.and_(keep, condition)
 
     keep = require(batch["wanted"], _FILTERED)
+    keep = require(batch["is_data"], "the header is repeated")
     keep = require(batch["user"].is_valid(), "the user is empty")
     keep = require(batch["item"].is_valid(), "the item is empty")
     if "weight" in batch.schema.names:

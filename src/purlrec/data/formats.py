@@ -46,7 +46,7 @@ def write_json_lines(blocks: Iterator[pa.Table], file: TextIO) -> int:
     """One JSON object on each line."""
     rows = 0
     for block in blocks:
-        parts = []
+        parts: list[pa.Array | str] = []
         for name, column in zip(block.column_names, block.columns, strict=True):
             parts += [", " if parts else "{", f"{json.dumps(name)}: ", _as_json(column)]
         _write_lines(file, _join(*parts, "}"))

@@ -134,6 +134,9 @@ def to_arrow(values: Any) -> pa.Array:
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         values = _infer_arrow(values if hasattr(values, "__array__") else list(values))
     column = _contiguous(values)
+    if isinstance(column.type, pa.BaseExtensionType):
+        # Arrow cannot hash these. UUIDs are the usual case.
+        return _as_text(column.to_pylist())
     if pa.types.is_dictionary(column.type):
         column = column.dictionary.cast(_plain(column.type.value_type)).take(column.indices)
     return column.cast(_plain(column.type))
@@ -151,8 +154,12 @@ def _infer_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
-        texts = [None if pd.isna(value) is True else spell(value) for value in values]
-        return pa.array(texts, pa.large_string())
+        return _as_text(values)
+
+
+def _as_text(values: Iterable[Any]) -> pa.Array:
+    texts = [None if pd.isna(value) is True else spell(value) for value in values]
+    return pa.array(texts, pa.large_string())
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:

@@ -187,13 +187,10 @@ def _numbered(width: int) -> list[str]:
 
 
 def _header_warning(name: str, dialect: Dialect) -> str:
-    if dialect.header:
-        return (
-            f"{name}: the first row, {listed(dialect.header)}, was read as a header. "
-            "If it is an id, add the header `id` above it."
-        )
-    usual = "`id`" if dialect.width == 1 else "`user` and `item`"
-    return (
-        f"{name}: the first row was read as data, since nothing marks it as a header. "
-        f"To settle it, give the file a header with {usual}."
+    guess = (
+        f"the first row, {listed(dialect.header)}, was read as a header"
+        if dialect.header
+        else "the first row was read as data, since nothing marks it as a header"
     )
+    usual = "`id`" if dialect.width == 1 else "`user` and `item`"
+    return f"{name}: {guess}. To settle it, give the file a header with {usual}."

@@ -19,7 +19,7 @@ FLOAT_TYPES = ("FLOAT", "DOUBLE")
 
 
 def column_sql(position: int) -> str:
-    """A column's name in the view `source`. Names from a file never enter a query."""
+    """A column's name in the view `source`. A file's own names are never identifiers."""
     return f'"column #{position}"'
 
 
@@ -39,6 +39,7 @@ class Table:
     has_header: bool = True
     frame_kind: FrameKind | None = None
     layout: str | None = None
+    """The dialect in words, if it is a text file."""
     warnings: tuple[str, ...] = ()
 
     def positions_of(self, name: str) -> list[int]:

@@ -29,6 +29,8 @@ def condition_sql(table: Table, where: str | None) -> str:
     """SQL that is true for the rows that `where` keeps, and false for all others."""
     if where is None:
         return "true"
+    if not isinstance(where, str):
+        raise _refusal(table, where, "it is not text")
     try:
         statement = _parse(table, str(duckdb.SQLExpression(where)))
         _replace_columns(table, statement, where)
