@@ -1,0 +1,1 @@
+"""Compiled loops and the thread pool. Arrays in, arrays out."""

@@ -1,0 +1,85 @@
+"""One half-sweep of weighted least squares: new factors for a block of rows.
+
+Row w, whose logged cells j have weights c_j and the other side's factors h_j, minimises
+
+    Σ_logged c_j (w·h_j − target)² + Σ_blank (w·h_j)² + ridge ‖w‖²
+
+Counting every cell as blank and then correcting the logged ones gives the normal equations
+
+    (G + ridge·I + Σ_logged (c_j − 1) h_j h_jᵀ) w = target · Σ_logged c_j h_j
+
+where G = Σ_all h_j h_jᵀ is shared by all rows (Hu et al. 2008). No blank cell is ever visited.
+"""
+
+import numpy as np
+
+from purlrec.kernels.compiler import Floats, Ints, kernel
+
+# Below this squared residual, float32 products underflow and a step would be 0/0.
+_SOLVED = 1e-20
+
+
+@kernel
+def _dot(a: Floats, b: Floats) -> np.float32:
+    total = np.float32(0)
+    for f in range(len(a)):
+        total += a[f] * b[f]
+    return total
+
+
+@kernel
+def _add_scaled(out: Floats, scale: np.float32, vector: Floats) -> None:
+    for f in range(len(out)):
+        out[f] += scale * vector[f]
+
+
+@kernel
+def improve_rows(
+    factors: Floats,
+    indptr: Ints,
+    indices: Ints,
+    weights: Floats,
+    target: float,
+    other: Floats,
+    diagonal: Floats,
+    steps: int,
+) -> None:
+    """Take conjugate-gradient steps on each row of `factors`, in place.
+
+    `other` must be rotated so that G is diagonal, and `diagonal` is that of G + ridge·I. The
+    dense part of a step then costs O(rank), and is its own preconditioner.
+    """
+    rank = factors.shape[1]
+    one, wanted = np.float32(1), np.float32(target)
+    inverse = one / diagonal
+    residual = np.empty(rank, np.float32)
+    direction = np.empty(rank, np.float32)
+    image = np.empty(rank, np.float32)
+    for row in range(len(factors)):
+        w = factors[row]
+        entries = range(indptr[row], indptr[row + 1])
+        for f in range(rank):
+            residual[f] = -diagonal[f] * w[f]
+            direction[f] = 0
+        for entry in entries:
+            h, c = other[indices[entry]], weights[entry]
+            _add_scaled(residual, c * wanted - (c - one) * _dot(h, w), h)
+
+        previous = one
+        for _ in range(steps):
+            size = np.float32(0)
+            for f in range(rank):
+                size += residual[f] * residual[f] * inverse[f]
+            if size < _SOLVED:
+                break
+            carried = size / previous
+            for f in range(rank):
+                direction[f] = residual[f] * inverse[f] + carried * direction[f]
+                image[f] = diagonal[f] * direction[f]
+            for entry in entries:
+                h = other[indices[entry]]
+                _add_scaled(image, (weights[entry] - one) * _dot(h, direction), h)
+            length = size / _dot(direction, image)
+            _add_scaled(w, length, direction)
+            _add_scaled(residual, -length, image)
+            previous = size

@@ -1,0 +1,122 @@
+"""Threads that run serial kernels on blocks of rows.
+
+Blocks depend only on the data, and results come back in order. So sums are taken in a fixed
+order, and the number of threads never changes a result.
+"""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it too)
+from threadpoolctl import ThreadpoolController
+
+from purlrec.kernels.compiler import Ints
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, counting a container's CPU quota."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return max(1, min(cores, math.ceil(int(quota) / int(period))))
+    except (OSError, ValueError):  # No such file, or the quota is "max".
+        return cores
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any pool is open. The limit is process-wide, hence a count."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limit: Any = None
+
+    def hold(self) -> None:
+        with self._lock:
+            if self._holders == 0:
+                self._limit = _blas().limit(limits=1)
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self._limit.restore_original_limits()
+
+    def renew_lock(self) -> None:
+        self._lock = threading.Lock()
+
+
+_serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    # A fork may copy the lock while another thread holds it.
+    os.register_at_fork(after_in_child=_serial_blas.renew_lock)
+
+
+class Pool:
+    """A context manager. Its threads end with it, so none is left over to trouble a fork."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or usable_cores()
+
+    def __enter__(self) -> Self:
+        _serial_blas.hold()
+        self._executor = ThreadPoolExecutor(self.threads)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._executor.shutdown(cancel_futures=True)
+        finally:
+            _serial_blas.release()
+
+    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        """Results in the jobs' order. Only a few are worked out ahead, which bounds memory."""
+        jobs = list(jobs)
+        if self.threads == 1 or len(jobs) == 1:
+            yield from map(work, jobs)
+            return
+        running: deque[Future[Result]] = deque()
+        for job in jobs:
+            running.append(self._executor.submit(work, job))
+            if len(running) > 3 * self.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def run(self, work: Callable[[Job], object], jobs: Iterable[Job]) -> None:
+        """For work that writes to its own block of an array."""
+        deque(self.map(work, jobs), maxlen=0)
+
+
+def even_blocks(rows: int, size: int) -> list[slice]:
+    """Consecutive blocks of at most `size` rows, as alike in size as they can be."""
+    edges = np.linspace(0, rows, math.ceil(rows / size) + 1).round().astype(int)
+    return [slice(start, stop) for start, stop in pairwise(edges.tolist())]
+
+
+def blocks_by_entries(indptr: Ints, entries: int = 20_000) -> list[slice]:
+    """Consecutive blocks of a CSR matrix's rows, with about equal work: entries plus rows."""
+    rows = len(indptr) - 1
+    work = indptr.astype(np.int64) + np.arange(rows + 1)
+    cuts = np.searchsorted(work, np.arange(0, work[-1], entries))
+    edges = np.unique(np.append(cuts, rows))
+    return [slice(start, stop) for start, stop in pairwise(edges.tolist())]

@@ -1,0 +1,1 @@
+"""Losses, risks and solvers: functions from arrays and settings to arrays."""
