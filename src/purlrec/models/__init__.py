@@ -1,0 +1,1 @@
+"""The models, what they share, and the model file."""

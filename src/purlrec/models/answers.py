@@ -1,0 +1,94 @@
+"""A fitted model's answers, from the user's ids to row numbers and back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from purlrec.data.text import counted
+from purlrec.errors import warn
+from purlrec.kernels.compiler import Ints
+from purlrec.kernels.pool import Pool
+from purlrec.models.filters import CellFilter
+from purlrec.models.fitted import Fitted
+from purlrec.scoring.ranking import Lists, exclude, score_pairs, top_k, user_blocks
+from purlrec.scoring.scorer import Queries
+
+Columns: TypeAlias = dict[str, np.ndarray]
+
+_ROWS_PER_TABLE = 200_000
+
+
+@dataclass(frozen=True)
+class ListRequest:
+    ids: np.ndarray
+    rows: Ints
+    """Each asked user's row, or −1."""
+    k: int
+    include_seen: bool
+    filters: list[CellFilter]
+
+
+def list_tables(fitted: Fitted, request: ListRequest, threads: int | None) -> Iterator[Columns]:
+    """The lists as a series of tables of bounded size. There is always at least one."""
+
+    def list_block(block: slice) -> Lists:
+        queries = Queries.from_log(fitted.log, request.rows[block])
+        scores = fitted.scorer.scores(queries)
+        if not request.include_seen:
+            exclude(scores, queries.history)
+        for cell_filter in request.filters:
+            cell_filter.apply(scores, block)
+        lists = top_k(scores, request.k)
+        return lists._replace(positions=lists.positions + block.start)
+
+    blocks = user_blocks(len(request.rows), len(fitted.items)) or [slice(0, 0)]
+    rows_per_block = max(blocks[0].stop, 1) * min(request.k, len(fitted.items))
+    blocks_per_table = max(_ROWS_PER_TABLE // rows_per_block, 1)
+    for first in range(0, len(blocks), blocks_per_table):
+        # A pool for each table: one held open across a yield would limit the caller's BLAS.
+        with Pool(threads) as pool:
+            parts = list(pool.map(list_block, blocks[first : first + blocks_per_table]))
+        lists = Lists(*map(np.concatenate, zip(*parts, strict=True)))
+        yield {
+            "user": request.ids[lists.positions],
+            "item": fitted.items.take(lists.items),
+            "rank": lists.ranks + 1,
+            "score": lists.scores,
+            "probability": np.full(len(lists.scores), np.nan, np.float32),
+        }
+
+
+def pair_table(
+    fitted: Fitted, user_ids: np.ndarray, item_ids: np.ndarray, threads: int | None
+) -> Columns:
+    rows, items = fitted.users.find(user_ids), fitted.items.find(item_ids)
+    known = (rows >= 0) & (items >= 0)
+    if not known.all():
+        first = int(np.argmin(known))
+        example = tuple(ids[first : first + 1].tolist()[0] for ids in (user_ids, item_ids))
+        warn(
+            f"No score for {counted(int((~known).sum()), 'pair')} with an id that the model does "
+            f"not know, such as {example!r}."
+        )
+    scores = np.full(len(rows), np.nan, np.float32)
+    with Pool(threads) as pool:
+        scores[known] = score_pairs(fitted.scorer, fitted.log, rows[known], items[known], pool)
+    return {
+        "user": user_ids,
+        "item": item_ids,
+        "score": scores,
+        "probability": np.full(len(scores), np.nan, np.float32),
+    }
+
+
+def warn_of_fallbacks(fitted: Fitted, ids: np.ndarray, rows: Ints) -> None:
+    counts = fitted.log.indptr[rows + 1] - fitted.log.indptr[rows]
+    reasons = {"unknown user": rows < 0, "unlogged user": (rows >= 0) & (counts == 0)}
+    for noun, which in reasons.items():
+        if which.any():
+            warn(
+                f"Popular items were listed for {counted(int(which.sum()), noun)}, "
+                f"such as {ids[which][:1].tolist()[0]!r}."
+            )

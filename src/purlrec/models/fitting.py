@@ -1,0 +1,75 @@
+"""What one call of `fit` works with, and what it notes on the way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.errors import warn
+from purlrec.kernels.pool import Pool
+from purlrec.models.folds import Fold, Folds
+from purlrec.scoring.scorer import Scorer
+
+Settings: TypeAlias = dict[str, Any]
+Progress: TypeAlias = Callable[[str, int, int], None]
+
+# With fewer held-out positives than these, a search would choose by luck.
+_POSITIVES_TO_JUDGE = 8000
+_MOST_SEARCH_FOLDS = 5
+_FEWEST_POSITIVES = 200
+
+
+@dataclass(eq=False)
+class Fitting:
+    log: csr_array
+    """Each positive's own weight."""
+    seed: int
+    pool: Pool
+    progress: Progress | None = None
+    stage: str = ""
+    tried: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def density(self) -> float:
+        users, items = self.log.shape
+        return int(self.log.nnz) / (users * items)
+
+    @property
+    def noise_level(self) -> float:
+        """The largest singular value that chance alone would give a log of this shape.
+
+        A penalty shrinks singular values, so this is the unit in which to guess one.
+        """
+        users, items = self.log.shape
+        return float(np.sqrt(self.log.nnz / users) + np.sqrt(self.log.nnz / items))
+
+    @cached_property
+    def folds(self) -> Folds:
+        return Folds(self.log, self.seed)
+
+    @cached_property
+    def search_folds(self) -> list[Fold]:
+        """The folds that settings are judged on. Empty if the log is too small to judge by."""
+        count = self.folds.count_for(_POSITIVES_TO_JUDGE, most=_MOST_SEARCH_FOLDS)
+        folds = [self.folds[number] for number in range(count)]
+        is_enough = self.log.nnz >= _FEWEST_POSITIVES and all(len(fold.judges) for fold in folds)
+        return folds if is_enough else []
+
+    def judge(self, scorers: list[Scorer]) -> float:
+        """The mean held-out NDCG of one Scorer for each search fold."""
+        pairs = zip(self.search_folds, scorers, strict=True)
+        return float(np.mean([fold.ndcg(scorer, self.pool) for fold, scorer in pairs]))
+
+    def report(self, done: int, total: int) -> None:
+        if self.progress is not None:
+            self.progress(self.stage, done, total)
+
+    def warn(self, message: str) -> None:
+        """Tell the user now, and keep the message for the model file."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+            warn(message)

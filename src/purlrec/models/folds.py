@@ -1,0 +1,69 @@
+"""The one set of held-out folds that serves the search, the prior and the calibration."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.data.splits import fold_numbers
+from purlrec.kernels.compiler import Ints
+from purlrec.kernels.pool import Pool
+from purlrec.scoring.ranking import top_k, unlogged_scores, user_blocks
+from purlrec.scoring.scorer import Queries, Scorer
+
+FOLDS = 10
+HELD_OUT_SHARE = 1 / FOLDS
+LIST_LENGTH = 20
+
+_DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
+_USERS_TO_JUDGE = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    train: csr_array
+    held_out: csr_array
+    judges: Ints
+    """A sample of the users who have positives on both sides."""
+
+    def ndcg(self, scorer: Scorer, pool: Pool) -> float:
+        """How well the judges' lists find their held-out positives."""
+
+        def total(block: slice) -> float:
+            users = self.judges[block]
+            lists = top_k(unlogged_scores(scorer, Queries.from_log(self.train, users)), LIST_LENGTH)
+            truth = self.held_out[users]
+            ideal = np.cumsum(_DISCOUNTS)[np.minimum(np.diff(truth.indptr), LIST_LENGTH) - 1]
+            hits = truth[lists.positions, lists.items] > 0
+            return float(np.sum(hits * _DISCOUNTS[lists.ranks] / ideal[lists.positions]))
+
+        blocks = user_blocks(len(self.judges), self.train.shape[1])
+        return sum(pool.map(total, blocks)) / max(len(self.judges), 1)
+
+
+class Folds:
+    """Each positive belongs to one of ten folds."""
+
+    def __init__(self, log: csr_array, seed: int) -> None:
+        self._log = log
+        # A stream of its own, lest the folds echo a split that the caller made with the same seed.
+        random = np.random.default_rng([seed, FOLDS])
+        self._numbers = fold_numbers(log.nnz, FOLDS, random)
+        self.shuffled_users = random.permutation(log.shape[0])
+
+    def count_for(self, positives: int, most: int = FOLDS) -> int:
+        """How many folds it takes to hold out that many positives."""
+        return min(math.ceil(positives / (self._log.nnz * HELD_OUT_SHARE)), most)
+
+    def __getitem__(self, number: int) -> Fold:
+        is_held_out = self._numbers == number
+        train, held_out = _select(self._log, ~is_held_out), _select(self._log, is_held_out)
+        can_judge = (np.diff(train.indptr) > 0) & (np.diff(held_out.indptr) > 0)
+        judges = self.shuffled_users[can_judge[self.shuffled_users]][:_USERS_TO_JUDGE]
+        return Fold(train, held_out, np.sort(judges))
+
+
+def _select(log: csr_array, mask: np.ndarray) -> csr_array:
+    indptr = np.concatenate([[0], np.cumsum(mask)])[log.indptr].astype(log.indptr.dtype)
+    return csr_array((log.data[mask], log.indices[mask], indptr), shape=log.shape)

@@ -1,0 +1,251 @@
+"""The base class of every model: ids, filters, fallbacks and saving."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.data.frames import FrameKind, make_frame
+from purlrec.data.ids import Vocabulary
+from purlrec.data.log import Log
+from purlrec.data.reader import read
+from purlrec.data.side_tables import read_ids, read_pairs
+from purlrec.errors import InputError
+from purlrec.kernels.pool import Pool
+from purlrec.models import answers
+from purlrec.models.checks import check_flag, check_number, check_prior_fits, check_whole
+from purlrec.models.filters import read_cell_filter
+from purlrec.models.fitted import Fitted
+from purlrec.models.fitting import Fitting, Progress, Settings
+from purlrec.models.model_file import FORMAT_VERSION, write_model_file
+from purlrec.models.pilot import pilot_prior
+from purlrec.scoring.scorer import Scorer
+
+
+class NotFittedError(InputError, AttributeError):
+    """Also an AttributeError, so that `hasattr(model, "prior_")` is false before `fit`."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Recommender(ABC):
+    """A model adds its settings as fields, and says how to choose them and how to train a Scorer.
+
+    Args:
+        prior: The share of the grid that is truly positive. Estimated if not given.
+        seed: The same seed gives the same model, whatever the number of threads.
+        threads: By default, every core that the process may use.
+    """
+
+    name: ClassVar[str]
+
+    prior: float | str | None = None
+    seed: int = 0
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        self._fitted: Fitted | None = None
+        self._frame_kind: FrameKind = "pandas"
+
+    @abstractmethod
+    def _choose_settings(self, fitting: Fitting, prior: float) -> Settings:
+        """All that `_train` needs: the given settings as they are, and the rest by a search."""
+
+    @abstractmethod
+    def _train(self, log: csr_array, settings: Settings, fitting: Fitting) -> Scorer:
+        """Train on the whole log or on a fold of it."""
+
+    def fit(
+        self, log: Any, *, users: Any = None, items: Any = None, progress: Progress | None = None
+    ) -> Self:
+        """Learn from a log, starting afresh.
+
+        Args:
+            log: Anything that `purlrec.read` takes, or the Log that it returns.
+            users: More users for the grid, as in `purlrec.read`.
+            items: More items for the grid, likewise.
+            progress: Called as `progress(stage, done, total)`.
+        """
+        self._check_settings()
+        log = read(log, users=users, items=items)
+        if self._given_prior is not None:
+            check_prior_fits(self._given_prior, log.density)
+        with Pool(self.threads) as pool:
+            fitting = Fitting(self._own_weights(log), int(self.seed), pool, progress)
+            fitting.warnings += log.account.warnings
+            prior = self._given_prior or pilot_prior(fitting)
+            settings = self._choose_settings(fitting, prior)
+            fitting.stage = "Training on the whole log"
+            scorer = self._train(fitting.log, settings, fitting)
+        self._fitted = Fitted(
+            users=log.users,
+            items=log.items,
+            log=fitting.log,
+            trained=scorer,
+            settings=settings | {"seed": fitting.seed},
+            prior=prior,
+            tried=fitting.tried,
+            warnings=fitting.warnings,
+        )
+        self._frame_kind = log.frame_kind
+        return self
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        allow: Any = None,
+        deny: Any = None,
+        include_seen: bool = False,
+    ) -> Any:
+        """The best k items for each user: `user, item, rank, score, probability`.
+
+        A list is shorter than k if too few items are left. A user of whom the model knows nothing
+        gets popular items, with a warning.
+
+        Args:
+            users: One id, or a sequence, table or file of ids. By default, every user.
+            k: The length of each list.
+            allow: List only these: item ids, or a table or file of items or of `user, item` pairs.
+            deny: Never list these, given likewise.
+            include_seen: Whether a user's logged items may be listed.
+        """
+        tables = list(self._list_tables(users, k, allow, deny, include_seen))
+        columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        return make_frame(columns, self._frame_kind)
+
+    def recommend_blocks(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        allow: Any = None,
+        deny: Any = None,
+        include_seen: bool = False,
+    ) -> Iterator[Any]:
+        """`recommend` as a series of frames, for more rows than memory holds. No list is split."""
+        tables = self._list_tables(users, k, allow, deny, include_seen)
+        return (make_frame(table, self._frame_kind) for table in tables)
+
+    def predict(self, pairs: Any) -> Any:
+        """`user, item, score, probability` for each pair, in the order asked.
+
+        Args:
+            pairs: A table or file, or a list of (user, item). An unknown id gives an empty score.
+        """
+        fitted, asked = self._state, read_pairs(pairs)
+        table = answers.pair_table(fitted, asked.users, asked.items, self.threads)
+        return make_frame(table, asked.frame_kind or self._frame_kind)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `purlrec.load` opens. An earlier file is replaced only on success."""
+        # The threads belong to this machine, not to the model.
+        given = self.get_params() | {"threads": None}
+        write_model_file(path, {"model": self.name, "given": given, "fitted": self._state})
+
+    def summary(self) -> dict[str, Any]:
+        """What `purlrec info --json` prints."""
+        fitted = self._state
+        return {
+            "model": self.name,
+            "settings": self.settings_,
+            "users": len(fitted.users),
+            "items": len(fitted.items),
+            "positives": int(fitted.log.nnz),
+            "density": fitted.density,
+            "prior": fitted.prior,
+            "warnings": self.warnings_,
+            "tried": fitted.tried,
+            "format_version": FORMAT_VERSION,
+        }
+
+    @property
+    def prior_(self) -> float:
+        """The share of the grid that is truly positive, logged positives included."""
+        return self._state.prior
+
+    @property
+    def settings_(self) -> Settings:
+        """The settings that the final training used, given or chosen."""
+        return dict(self._state.settings)
+
+    @property
+    def warnings_(self) -> list[str]:
+        return list(self._state.warnings)
+
+    @property
+    def users_(self) -> Vocabulary:
+        return self._state.users
+
+    @property
+    def items_(self) -> Vocabulary:
+        return self._state.items
+
+    def get_params(self, deep: bool = True) -> Settings:
+        """The constructor's arguments, as in scikit-learn."""
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)}
+
+    def set_params(self, **settings: Any) -> Self:
+        known = self.get_params()
+        for unknown in sorted(settings.keys() - known.keys()):
+            raise InputError(
+                f"{self.name} has no setting {unknown!r}. It has {', '.join(sorted(known))}."
+            )
+        vars(self).update(settings)
+        return self
+
+    @property
+    def _state(self) -> Fitted:
+        if self._fitted is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._fitted
+
+    @property
+    def _given_prior(self) -> float | None:
+        return None if self.prior is None or isinstance(self.prior, str) else float(self.prior)
+
+    def _check_settings(self) -> None:
+        check_whole("seed", self.seed, least=0)
+        if self.threads is not None:
+            check_whole("threads", self.threads, least=1, most=1024)
+        if self.prior is not None:
+            self._check_prior()
+
+    def _check_prior(self) -> None:
+        check_number("prior", self.prior, 0, 1, ends="(]")
+
+    def _own_weights(self, log: Log) -> csr_array:
+        """How much each positive counts in training: 1 for the median one, and all 1 by default.
+
+        A weight is an amount, such as 500 plays, and its logarithm is what tells of interest.
+        """
+        weights = np.ones(log.positives, np.float32)
+        if log.weights is not None:
+            relative = log.weights.astype(np.float64) / np.median(log.weights.astype(np.float64))
+            weights *= (1 + np.log1p(relative)) / (1 + np.log(2))
+        return csr_array((weights, log.counts.indices, log.counts.indptr), shape=log.shape)
+
+    def _list_tables(
+        self, users: Any, k: int, allow: Any, deny: Any, include_seen: bool
+    ) -> Iterator[answers.Columns]:
+        fitted = self._state
+        check_whole("k", k, least=1)
+        check_flag("include_seen", include_seen)
+        if users is None:
+            rows = np.arange(len(fitted.users))
+            ids = fitted.users.take(rows)
+        else:
+            ids = read_ids(users)
+            rows = fitted.users.find(ids)
+        filters = [
+            read_cell_filter(source, allows, ids, fitted.users, fitted.items)
+            for source, allows in ((allow, True), (deny, False))
+            if source is not None
+        ]
+        answers.warn_of_fallbacks(fitted, ids, rows)
+        request = answers.ListRequest(ids, rows, int(k), include_seen, filters)
+        return answers.list_tables(fitted, request, self.threads)

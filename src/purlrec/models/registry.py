@@ -1,0 +1,50 @@
+"""Models and saved parts by name. Each is imported only when it is asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from purlrec.errors import InputError
+
+if TYPE_CHECKING:
+    from purlrec.models.recommender import Recommender
+
+_MODELS = {
+    "purl": "models.purl.PURL",
+    "popularity": "models.popularity.Popularity",
+}
+MODEL_NAMES = tuple(_MODELS)
+DEFAULT_MODEL = "purl"
+
+# The only classes that a model file can name. These keys and the classes' fields are its format.
+_PARTS = {
+    "fitted": "models.fitted.Fitted",
+    "low_rank": "scoring.low_rank.LowRank",
+    "popular": "scoring.popular.Popular",
+}
+
+
+def model_class(name: str) -> type["Recommender"]:
+    if name not in _MODELS:
+        raise InputError(f"There is no model {name!r}. Choose one of {', '.join(MODEL_NAMES)}.")
+    return _import(_MODELS[name])
+
+
+def make_model(name: str, /, **settings: Any) -> "Recommender":
+    """A model whose settings have been checked, so that a mistake shows before any long work."""
+    model = model_class(name)().set_params(**settings)
+    model._check_settings()
+    return model
+
+
+def part_class(kind: str) -> type:
+    return _import(_PARTS[kind])
+
+
+def part_kind(part: object) -> str:
+    path = f"{type(part).__module__}.{type(part).__name__}".removeprefix("purlrec.")
+    return next(kind for kind, home in _PARTS.items() if home == path)
+
+
+def _import(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f"purlrec.{module}"), name)

@@ -1,0 +1,86 @@
+"""A frugal search over settings: climb from a good guess, and stop when a step gains nothing.
+
+Accuracy has one broad peak in each setting, so this needs a handful of fits where a general
+optimiser would need dozens.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from scipy.sparse import csr_array
+
+from purlrec.models.fitting import Fitting, Settings
+from purlrec.scoring.scorer import Scorer
+
+Train: TypeAlias = Callable[[csr_array, Settings, Fitting], Scorer]
+Move: TypeAlias = Callable[[Settings, int], Settings]
+"""The settings one step up (+1) or down (−1) along some axis."""
+
+_MOST_STEPS = 6
+LEAST_GAIN = 1.002
+
+
+class Search:
+    """Judges settings on the search folds, and never the same ones twice."""
+
+    def __init__(self, fitting: Fitting, train: Train, stage: str | None = None) -> None:
+        """A search with a `stage` of its own is a means to something else, and keeps no record."""
+        self._fitting, self._train, self._stage = fitting, train, stage
+        self._results: dict[str, float] = {}
+
+    def ndcg(self, settings: Settings) -> float:
+        key = repr([f"{v:.6g}" if isinstance(v, float) else v for v in settings.values()])
+        if key not in self._results:
+            fitting = self._fitting
+            fitting.stage = f"{self._stage or 'Choosing settings'}, try {len(self._results) + 1}"
+            scorers = [self._train(fold.train, settings, fitting) for fold in fitting.search_folds]
+            self._results[key] = fitting.judge(scorers)
+            if self._stage is None:
+                fitting.tried.append({"settings": settings, "ndcg": self._results[key]})
+        return self._results[key]
+
+    def best_of(self, candidates: list[Settings]) -> Settings:
+        """The first candidate wins a tie, and wins unjudged if there is nothing to judge."""
+        if len(candidates) == 1 or not self._can_judge():
+            return candidates[0]
+        return max(candidates, key=self.ndcg)
+
+    def climb(self, start: Settings, moves: list[Move]) -> Settings:
+        """Follow each axis in turn as far as it gains, until none does."""
+        if not moves or not self._can_judge():
+            return start
+        best = start
+        for _ in range(2):
+            for move in moves:
+                best = self._follow(best, move)
+        return best
+
+    def _follow(self, start: Settings, move: Move) -> Settings:
+        best = start
+        for direction in (1, -1):
+            for _ in range(_MOST_STEPS):
+                step = move(best, direction)
+                if self.ndcg(best) * LEAST_GAIN >= self.ndcg(step):
+                    break
+                best = step
+            if best is not start:
+                break
+        return best
+
+    def _can_judge(self) -> bool:
+        return bool(self._fitting.search_folds) if self._stage else can_judge(self._fitting)
+
+
+def can_judge(fitting: Fitting) -> bool:
+    """Whether settings can be chosen on held-out positives. If not, the user hears of it."""
+    if not fitting.search_folds:
+        fitting.warn(
+            "The log is too small to choose settings on held-out positives, so fixed ones were "
+            "used. Choosing needs a few hundred positives, and users with more than one."
+        )
+    return bool(fitting.search_folds)
+
+
+def scaled(name: str, factor: float) -> Move:
+    """The axis along which one setting is multiplied by `factor`."""
+    return lambda settings, direction: settings | {name: settings[name] * factor**direction}

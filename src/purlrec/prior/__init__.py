@@ -1,0 +1,1 @@
+"""How many positives a log is missing. Scores in, numbers out."""

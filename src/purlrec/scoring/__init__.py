@@ -1,0 +1,1 @@
+"""Scorers, and the best k items under any of them."""

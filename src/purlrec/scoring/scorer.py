@@ -1,0 +1,57 @@
+"""What every trained model comes down to: arrays that score items for a block of queries."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.kernels.compiler import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Queries:
+    """A block of users to score."""
+
+    history: csr_array
+    """Each one's logged items, with their weights."""
+    rows: Ints
+    """Each one's row in training, or −1 for a stranger."""
+
+    @classmethod
+    def from_log(cls, log: csr_array, rows: Ints) -> Self:
+        return cls(take_rows(log, rows), rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def counts(self) -> Ints:
+        """How many items each one has logged."""
+        return np.diff(self.history.indptr)
+
+
+class Scorer(ABC):
+    """A frozen dataclass of arrays. A score depends on its query and item, and on nothing else."""
+
+    @abstractmethod
+    def scores(self, queries: Queries) -> Floats:
+        """A new float32 array of queries × items. The higher, the better."""
+
+    def pair_scores(self, queries: Queries, positions: Ints, items: Ints) -> Floats:
+        """`scores(queries)[positions, items]`, which a Scorer may know a shorter way to."""
+        return self.scores(queries)[positions, items]
+
+
+def take_rows(matrix: csr_array, rows: Ints) -> csr_array:
+    """`matrix[rows]`, where −1 gives an empty row."""
+    known = rows >= 0
+    taken = matrix[rows[known]]
+    indptr = taken.indptr[np.concatenate([[0], np.cumsum(known)])]
+    return csr_array((taken.data, taken.indices, indptr), shape=(len(rows), matrix.shape[1]))
+
+
+def entry_rows(matrix: csr_array) -> Ints:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
