@@ -1,0 +1,1 @@
+"""Accuracy of recommendation lists on pairs that training did not see."""

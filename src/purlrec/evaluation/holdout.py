@@ -1,0 +1,92 @@
+"""Test pairs, put on the grid of the training log."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from purlrec.data.ids import is_empty
+from purlrec.data.log import Log
+from purlrec.data.side_tables import Pairs, read_pairs
+from purlrec.errors import InputError, warn
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """The pairs that a model is tested on. Every user among them has a positive.
+
+    A pair is stored as its cell, row × width + column, and cells are sorted and distinct. Items
+    that training lacks take the columns past its catalogue: no model can list them, yet they
+    count as truth.
+    """
+
+    train: Log
+    width: int
+    positives: np.ndarray
+    candidates: np.ndarray | None
+    """All the labelled cells, or None if the whole catalogue is to be ranked."""
+
+    def truth_sizes(self) -> np.ndarray:
+        """The number of test positives of each row of the training log."""
+        return np.bincount(self.positives // self.width, minlength=len(self.train.users))
+
+    def is_positive(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        cells = rows * self.width + columns
+        nearest = np.searchsorted(self.positives, cells).clip(max=len(self.positives) - 1)
+        return self.positives[nearest] == cells
+
+
+def make_holdout(train: Log, test: Any) -> Holdout:
+    """Match `test` (pairs, or a source of them) to `train`, and warn of what is left out."""
+    pairs = test if isinstance(test, Pairs) else read_pairs(test)
+    users, items, labels = _complete_rows(pairs)
+    rows = _rows_of(users, train)
+    columns, width = _columns_of(items, train)
+
+    cells = rows * width + columns
+    usable = (rows >= 0) & ~_is_trained_on(cells, train, width)
+    positives = np.unique(cells[usable & labels])
+    if len(positives) == 0:
+        raise InputError(
+            "The test set has no positive that is new to training and whose user training knows. "
+            "Check that the two use the same ids and hold different pairs, or use a larger log."
+        )
+    if pairs.labels is None:
+        return Holdout(train, width, positives, candidates=None)
+    has_positive = np.isin(rows, positives // width)
+    return Holdout(train, width, positives, np.unique(cells[usable & has_positive]))
+
+
+def _complete_rows(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The users, items and labels of the rows that have both ids. No label means positive."""
+    complete = ~is_empty(pairs.users) & ~is_empty(pairs.items)
+    if not complete.all():
+        warn(f"Test rows left out because an id is empty: {np.count_nonzero(~complete):,}.")
+    labels = np.ones(len(complete), dtype=bool) if pairs.labels is None else pairs.labels
+    return pairs.users[complete], pairs.items[complete], labels[complete]
+
+
+def _rows_of(users: np.ndarray, train: Log) -> np.ndarray:
+    rows = train.users.find(users)
+    if strangers := len(pd.unique(users[rows < 0])):
+        warn(f"Test users left out because training does not know them: {strangers:,}.")
+    return rows
+
+
+def _columns_of(items: np.ndarray, train: Log) -> tuple[np.ndarray, int]:
+    """Each item's column, and the number of columns once unknown items have theirs."""
+    columns = train.items.find(items)
+    unknown = columns < 0
+    # Sorted, because columns break ties, and the order of a file's rows may follow its labels.
+    numbers, new_items = pd.factorize(items[unknown].astype(str), sort=True)
+    columns[unknown] = len(train.items) + numbers
+    return columns, len(train.items) + len(new_items)
+
+
+def _is_trained_on(cells: np.ndarray, train: Log, width: int) -> np.ndarray:
+    rows, columns = train.pairs()
+    repeated = np.isin(cells, rows.astype(np.int64) * width + columns)
+    if count := len(np.unique(cells[repeated])):
+        warn(f"Test pairs left out because training has them too: {count:,}.")
+    return repeated
