@@ -1,0 +1,13 @@
+"""The command line. Heavy packages are imported inside commands, so that `--help` is quick."""
+
+from collections.abc import Sequence
+
+from purlrec.cli.failures import exiting_cleanly
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the `purlrec` command and exit with its status."""
+    with exiting_cleanly():
+        from purlrec.cli.app import app
+
+        app(arguments, prog_name="purlrec")

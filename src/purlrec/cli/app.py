@@ -1,0 +1,40 @@
+"""The table of commands."""
+
+from typing import Annotated
+
+import typer
+
+from purlrec.cli.demo import demo
+from purlrec.cli.evaluate import evaluate
+from purlrec.cli.fit import fit
+from purlrec.cli.info import info
+from purlrec.cli.predict import predict
+from purlrec.cli.recommend import recommend
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # Plain help and errors: Rich would read square brackets in the user's text as markup.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, fit, recommend, predict, evaluate, info):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"purlrec {version('purlrec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _purlrec(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Recommendations from a log that holds only positives: purchases, plays, friendships."""

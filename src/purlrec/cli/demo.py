@@ -1,0 +1,66 @@
+"""`purlrec demo`: the whole job on a generated shop, checked against its hidden truth."""
+
+from typing import TYPE_CHECKING, Any
+
+import purlrec
+from purlrec.cli import options
+from purlrec.cli.messages import say
+from purlrec.cli.progress import progress_bar
+from purlrec.cli.settings import given
+from purlrec.cli.summary import describe_prior, percent
+from purlrec.models.registry import DEFAULT_MODEL, make_model
+
+if TYPE_CHECKING:
+    from purlrec.data.shop import Shop
+
+CUSTOMERS_SHOWN = 3
+ITEMS_SHOWN = 5
+MEASURED_AT = 10
+
+
+def demo(seed: options.Seed = None, threads: options.Threads = None) -> None:
+    """Try it all on a generated shop whose truth is known."""
+    from purlrec.data.shop import generate_shop
+
+    shop = generate_shop(**given(seed=seed))
+    say(
+        f"A generated shop: {len(shop.customers):,} customers, {len(shop.products):,} products and "
+        f"a log of {len(shop.purchases):,} purchases.\nCustomers also want {len(shop.hidden):,} "
+        "things that they have not bought. The model sees only the log."
+    )
+    log = purlrec.read(shop.purchases, users=shop.customers, items=shop.products)
+    settings = given(seed=seed, threads=threads)
+    with progress_bar() as report:
+        model = make_model(DEFAULT_MODEL, **settings).fit(log, progress=report)
+        # Popularity's lists do not depend on the prior, so it need not estimate its own.
+        baseline = purlrec.Popularity(prior=model.prior_, **settings).fit(log)
+
+    for customer in shop.customers[:CUSTOMERS_SHOWN]:
+        _show_list(model, shop, str(customer))
+    _show_accuracy([model, baseline], shop, log)
+    say("\nHow many pairs are wanted, bought or not (the prior)?")
+    say(f"  estimated  {describe_prior(model.summary())}")
+    say(f"  true       {percent(shop.prior)}")
+    say(f"  logged     {percent(log.density)}")
+    say("\nOn your own log:\n  purlrec fit orders.csv -o shop.purl\n  purlrec recommend shop.purl")
+
+
+def _show_list(model: Any, shop: "Shop", customer: str) -> None:
+    bought = shop.purchases["item"][shop.purchases["user"] == customer]
+    wanted = set(shop.hidden["item"][shop.hidden["user"] == customer])
+    say(f"\n{customer} made {len(bought)} purchases: {', '.join(bought.head(3))}, ...")
+    for rank, item in enumerate(model.recommend([customer], ITEMS_SHOWN)["item"], start=1):
+        say(f"  {rank}. {item:<24}{'wanted' if item in wanted else 'not wanted'}")
+
+
+def _show_accuracy(models: list[Any], shop: "Shop", log: "purlrec.Log") -> None:
+    from purlrec.evaluation.holdout import make_holdout
+    from purlrec.evaluation.protocols import measure
+
+    holdout = make_holdout(log, shop.hidden)
+    say(f"\nEvery customer's top {MEASURED_AT}, against what they really want:")
+    say(f"  {'model':<12}{'precision':>10}{'recall':>10}{'NDCG':>10}{'coverage':>10}")
+    for model in models:
+        means = measure(model, holdout, MEASURED_AT).means()
+        figures = (f"{means[name]:>10.3f}" for name in ("precision", "recall", "ndcg", "coverage"))
+        say(f"  {model.name:<12}{''.join(figures)}")

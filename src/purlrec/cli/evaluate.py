@@ -1,0 +1,88 @@
+"""`purlrec evaluate`: models side by side."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import purlrec
+from purlrec.cli import options
+from purlrec.cli.files import check_table_output, read_log, write_result
+from purlrec.cli.messages import printing_warnings, say_json
+from purlrec.cli.progress import progress_bar
+from purlrec.cli.settings import given
+from purlrec.errors import InputError
+from purlrec.models.registry import DEFAULT_MODEL, MODEL_NAMES
+
+ModelNames = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        metavar="NAME",
+        help=f"One of {', '.join(MODEL_NAMES)}. Repeatable. If not given, {DEFAULT_MODEL}.",
+    ),
+]
+TestFile = Annotated[
+    Path | None,
+    Option(
+        "--test",
+        metavar="FILE",
+        help="Held-out pairs. With a `label` column, each user's own pairs are ranked.",
+    ),
+]
+Split = Annotated[
+    str | None,
+    Option("--split", metavar="random", help="Hold out a fifth of LOG, as without --test."),
+]
+
+
+def evaluate(
+    log_file: options.LogFile,
+    model_names: ModelNames = None,
+    test_file: TestFile = None,
+    split: Split = None,
+    k: options.ListLength = 10,
+    user_col: options.UserColumn = None,
+    item_col: options.ItemColumn = None,
+    weight_col: options.WeightColumn = None,
+    where: options.Where = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    output: options.TableOutput = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Compare models with popularity on held-out pairs."""
+    _check_split(split, test_file)
+    check_table_output(output, inputs=[log_file, test_file])
+    reading = given(user_col=user_col, item_col=item_col, where=where)
+    with printing_warnings() as warnings:
+        log = read_log(log_file, weight_col=weight_col, **reading)
+        test = None if test_file is None else _read_test(test_file, weight_col, reading)
+        with progress_bar() as report:
+            table = purlrec.evaluate(
+                log,
+                model_names or None,
+                test=test,
+                k=k,
+                progress=report,
+                **given(seed=seed, threads=threads),
+            )
+    if output is not None or not as_json:
+        write_result([table], output)
+    if as_json:
+        say_json({"models": table.to_dict("records"), "warnings": warnings})
+
+
+def _check_split(split: str | None, test_file: Path | None) -> None:
+    if split is not None and test_file is not None:
+        raise InputError("--test and --split both choose the test pairs. Use one or the other.")
+    if split not in (None, "random"):
+        raise InputError(f"--split {split!r} is not a known split. Use --split random, or --test.")
+
+
+def _read_test(path: Path, weight_col: str | None, reading: dict[str, Any]) -> Any:
+    """Labelled pairs if the file has labels. Otherwise it is a log, and its weights apply."""
+    from purlrec.data.side_tables import read_pairs
+
+    pairs = read_pairs(path, **reading)
+    return pairs if pairs.labels is not None else read_log(path, weight_col=weight_col, **reading)

@@ -1,0 +1,58 @@
+"""How commands read logs and write tables."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import purlrec
+from purlrec.cli.messages import note
+from purlrec.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_log(path: Path, **options: Any) -> "purlrec.Log":
+    """Read a log, and tell the user what was taken from it."""
+    log = purlrec.read(path, **options)
+    for line in log.account.lines():
+        note(line)
+    return log
+
+
+def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that cannot or must not be written, before any long work."""
+    from purlrec.data.output import check_writable
+
+    check_writable(output)
+    if any(path is not None and _is_same_file(path, output) for path in inputs):
+        raise InputError(f"{output}: this is also an input. Give -o another name.")
+
+
+def check_table_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Like `check_output`, for a table, which may also go to standard output."""
+    from purlrec.data.output import check_table_path
+
+    if output is not None:
+        check_output(output, inputs)
+        check_table_path(output)
+
+
+def write_result(blocks: Iterable["pd.DataFrame"], output: Path | None) -> None:
+    """Stream a table to a file, or to standard output."""
+    from purlrec.data.output import write_table
+
+    rows = write_table(blocks, output)
+    # A closed pipe or a full disk must show now, while it can still be handled.
+    sys.stdout.flush()
+    if output is not None:
+        note(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {output}.")
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return os.path.samefile(os.path.expanduser(first), os.path.expanduser(second))
+    except OSError:
+        return False

@@ -1,0 +1,48 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+LogFile = Annotated[
+    Path, Argument(metavar="LOG", help="A row for each positive: CSV, TSV or Parquet.")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+
+UserColumn = Annotated[
+    str | None,
+    Option("--user-col", metavar="NAME", help="The column of user ids. Guessed if not given."),
+]
+ItemColumn = Annotated[
+    str | None,
+    Option("--item-col", metavar="NAME", help="The column of item ids. Guessed if not given."),
+]
+WeightColumn = Annotated[
+    str | None,
+    Option("--weight-col", metavar="NAME", help="A column of weights. 0 or less is no positive."),
+]
+Where = Annotated[
+    str | None,
+    Option("--where", metavar="SQL", help='Keep only these rows, as in "rating >= 4".'),
+]
+
+Seed = Annotated[
+    int | None,
+    Option("--seed", metavar="N", min=0, help="The seed of all random choices. 0 if not given."),
+]
+Threads = Annotated[
+    int | None,
+    Option("--threads", metavar="N", min=1, help="How many cores to use. All if not given."),
+]
+
+ListLength = Annotated[int, Option("-k", metavar="N", min=1, help="The length of each list.")]
+TableOutput = Annotated[
+    Path | None,
+    Option(
+        "-o",
+        metavar="FILE",
+        help="Write to a .csv, .tsv, .parquet or .jsonl file, not to standard output.",
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print a summary as one JSON object.")]

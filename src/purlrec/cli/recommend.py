@@ -1,0 +1,76 @@
+"""`purlrec recommend`: a list for each user."""
+
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import purlrec
+from purlrec.cli import options
+from purlrec.cli.files import check_table_output, write_result
+from purlrec.cli.progress import progress_bar
+from purlrec.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NamedUsers = Annotated[
+    list[str] | None,
+    Argument(metavar="[USER]...", help="Whom to list. Every user if none is named."),
+]
+UsersFile = Annotated[
+    Path | None, Option("--for", metavar="FILE", help="Whom to list: ids in the first column.")
+]
+Allow = Annotated[
+    Path | None,
+    Option("--allow", metavar="FILE", help="List only these items, or these user,item pairs."),
+]
+Deny = Annotated[
+    Path | None,
+    Option("--deny", metavar="FILE", help="Never list these items, or these user,item pairs."),
+]
+IncludeSeen = Annotated[
+    bool,
+    Option("--include-seen/--exclude-seen", help="Whether a user's logged items may be listed."),
+]
+
+
+def recommend(
+    model_file: options.ModelFile,
+    named_users: NamedUsers = None,
+    k: options.ListLength = 10,
+    users_file: UsersFile = None,
+    allow: Allow = None,
+    deny: Deny = None,
+    include_seen: IncludeSeen = False,
+    output: options.TableOutput = None,
+) -> None:
+    """List the best items for each user."""
+    from purlrec.data.side_tables import read_ids
+
+    if named_users and users_file is not None:
+        raise InputError("Users are named both as arguments and by --for. Use one or the other.")
+    check_table_output(output, inputs=[model_file, users_file, allow, deny])
+    model = purlrec.load(model_file)
+    users = (named_users or None) if users_file is None else read_ids(users_file)
+    blocks = model.recommend_blocks(users, k, allow=allow, deny=deny, include_seen=include_seen)
+    if output is None:
+        # No bar: it would be drawn through the rows on the same screen.
+        write_result(blocks, output)
+        return
+    total = len(model.users_ if users is None else users)
+    with closing(_with_progress(blocks, total)) as counted_blocks:
+        write_result(counted_blocks, output)
+
+
+def _with_progress(
+    blocks: Iterable["pd.DataFrame"], users: int
+) -> Generator["pd.DataFrame", None, None]:
+    with progress_bar() as report:
+        done = 0
+        for block in blocks:
+            yield block
+            done += int((block["rank"] == 1).sum())
+            report("Listing", done, users)

@@ -1,0 +1,38 @@
+"""A model's summary in plain lines."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def summary_lines(summary: Mapping[str, Any]) -> list[str]:
+    """What `fit` and `info` print without `--json`."""
+    lines = [
+        f"Model      {summary['model']}",
+        f"Settings   {_assignments(summary['settings'])}",
+        f"Positives  {summary['positives']:,} logged, {percent(summary['density'])} of the grid",
+        f"Prior      {describe_prior(summary)}",
+    ]
+    lines += [
+        f"Tried      {_assignments(trial['settings'])}: held-out NDCG {trial['ndcg']:.3f}"
+        for trial in summary["tried"]
+    ]
+    return lines
+
+
+def describe_prior(summary: Mapping[str, Any]) -> str:
+    """The prior is a share of the grid, so it means nothing without the grid's size."""
+    grid = f"{summary['users']:,} users x {summary['items']:,} items"
+    return f"{percent(summary['prior'])} of the grid of {grid}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def _assignments(settings: Mapping[str, Any]) -> str:
+    """Settings as `--set` takes them."""
+    return " ".join(
+        f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in settings.items()
+        if value is not None
+    )
