@@ -1,0 +1,83 @@
+"""Each kernel against the plain NumPy that it stands for."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from purlrec.kernels import adam
+from purlrec.kernels.least_squares import improve_rows
+from purlrec.kernels.selection import largest_columns
+from purlrec.kernels.sparse import add_product, add_rows, pair_products
+
+
+@pytest.fixture(params=range(3))
+def random(request):
+    return np.random.default_rng(request.param)
+
+
+def normal(random, *shape):
+    return random.standard_normal(shape, np.float32)
+
+
+def random_csr(random, shape):
+    return sparse.csr_array(
+        (random.random(shape) < 0.3) * (0.5 + 4 * random.random(shape)), dtype="f4"
+    )
+
+
+def test_pair_products(random):
+    left, right = normal(random, 9, 21), normal(random, 7, 21)
+    rows, columns = random.integers(7, size=(2, 30), dtype=np.int32)
+    assert_allclose(
+        pair_products(left, rows, right, columns), (left @ right.T)[rows, columns], atol=1e-5
+    )
+
+
+def test_add_product_on_a_block_of_rows(random):
+    matrix, factors, out = random_csr(random, (9, 7)), normal(random, 7, 21), normal(random, 4, 21)
+    expected = out + matrix.toarray()[2:6] @ factors
+    add_product(out, matrix.indptr[2:7], matrix.indices, matrix.data, factors)
+    assert_allclose(out, expected, atol=1e-5)
+
+
+def test_add_rows(random):
+    out, values, rows = normal(random, 5, 21), normal(random, 8, 21), random.integers(5, size=8)
+    expected = out.copy()
+    np.add.at(expected, rows, values)
+    add_rows(out, rows, values)
+    assert_allclose(out, expected, atol=1e-5)
+
+
+def test_adam_step(random):
+    factors, penalties, rates = normal(random, 5, 21), *random.random((2, 21), np.float32)
+    mean, square = np.zeros((2, 5, 21), np.float32)
+    x, m, v = factors.astype(float), 0, 0
+    for step in range(1, 5):
+        gradient = normal(random, 5, 21)
+        slope = gradient + penalties * x
+        m = adam.MEAN_DECAY * m + (1 - adam.MEAN_DECAY) * slope
+        v = adam.SQUARE_DECAY * v + (1 - adam.SQUARE_DECAY) * slope**2
+        spread = np.sqrt(v / (1 - adam.SQUARE_DECAY**step)) + adam.EPSILON
+        x = x - rates * m / (1 - adam.MEAN_DECAY**step) / spread
+        adam.adam_step(factors, gradient, mean, square, penalties, rates, step)
+        assert not gradient.any()
+    assert_allclose(factors, x, atol=1e-4)
+
+
+@pytest.mark.parametrize("k", [1, 7, 70, 300])
+def test_largest_columns_with_ties_and_excluded_cells(random, k):
+    scores = random.integers(40, size=(6, 300)).astype(np.float32)
+    scores[random.random(scores.shape) < 0.4] = -np.inf
+    assert_array_equal(largest_columns(scores, k), np.argsort(-scores, kind="stable")[:, :k])
+
+
+def test_enough_conjugate_gradient_steps_solve_each_row(random):
+    log, ridge, target = random_csr(random, (8, 30)), 0.7, 1.5
+    left, values, _ = np.linalg.svd(normal(random, 30, 6), full_matrices=False)
+    other, factors = left * values, normal(random, 8, 6)
+    improve_rows(factors, log.indptr, log.indices, log.data, target, other, values**2 + ridge, 12)
+    for row, weights in zip(factors, log.toarray(), strict=True):
+        cell_weights = np.where(weights > 0, weights, 1)
+        normal_matrix = other.T * cell_weights @ other + ridge * np.eye(6)
+        assert_allclose(row, np.linalg.solve(normal_matrix, target * weights @ other), atol=1e-4)

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+
+from purlrec.kernels.pool import Pool
+from purlrec.scoring.low_rank import LowRank
+from purlrec.scoring.ranking import count_above, score_pairs
+from purlrec.scoring.scorer import Queries, take_rows
+
+RANDOM = np.random.default_rng(0)
+SCORER = LowRank(*(RANDOM.standard_normal((size, 40), np.float32) for size in (2500, 37)))
+SCORES = SCORER.user_factors @ SCORER.item_factors.T
+LOGGED = RANDOM.random(SCORES.shape) < 0.2
+LOG = csr_array(LOGGED, dtype=np.float32)
+
+
+@pytest.fixture
+def pool():
+    with Pool(2) as pool:
+        yield pool
+
+
+def test_pairs_are_scored_in_the_order_asked(pool):
+    rows, items = np.random.default_rng(1).integers(SCORES.shape, size=(9000, 2)).T
+    assert_allclose(score_pairs(SCORER, LOG, rows, items, pool), SCORES[rows, items], atol=1e-4)
+
+
+def test_only_unlogged_cells_of_the_chosen_users_are_counted(pool):
+    users, cuts = np.arange(0, 2500, 2), np.array([3.0, -1.5, 100.0], np.float32)
+    cells = SCORES[users][~LOGGED[users]]
+    assert_array_equal(count_above(SCORER, LOG, users, cuts, pool), (cells[:, None] > cuts).sum(0))
+
+
+def test_a_user_scores_alike_alone_and_in_a_block():
+    alone, block = (SCORER.scores(Queries.from_log(LOG, np.arange(5, stop))) for stop in (6, 500))
+    assert_allclose(alone[0], block[0], atol=1e-5)
+
+
+def test_a_stranger_has_an_empty_history():
+    taken = take_rows(LOG, np.array([-1, 7, -1, 2])).toarray()
+    assert_array_equal(taken, [np.zeros(37), LOGGED[7], np.zeros(37), LOGGED[2]])
