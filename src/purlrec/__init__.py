@@ -8,20 +8,38 @@ from purlrec.errors import InputError, PurlrecWarning
 if TYPE_CHECKING:
     from purlrec.data.log import Log
     from purlrec.data.reader import read
+    from purlrec.models.biasmc import BiasMC
     from purlrec.models.comparison import evaluate
     from purlrec.models.loading import load
     from purlrec.models.popularity import Popularity
     from purlrec.models.purl import PURL
+    from purlrec.models.shiftmc import ShiftMC
+    from purlrec.tasks.links.predict import predict_links
 
-__all__ = ["PURL", "InputError", "Log", "Popularity", "PurlrecWarning", "evaluate", "load", "read"]
+__all__ = [
+    "PURL",
+    "BiasMC",
+    "InputError",
+    "Log",
+    "Popularity",
+    "PurlrecWarning",
+    "ShiftMC",
+    "evaluate",
+    "load",
+    "predict_links",
+    "read",
+]
 
 # Imported on first use, so that `purlrec --help` does not wait for Numba and pandas.
 _HOMES = {
+    "BiasMC": "models.biasmc",
     "Log": "data.log",
     "PURL": "models.purl",
     "Popularity": "models.popularity",
+    "ShiftMC": "models.shiftmc",
     "evaluate": "models.comparison",
     "load": "models.loading",
+    "predict_links": "tasks.links.predict",
     "read": "data.reader",
 }
 

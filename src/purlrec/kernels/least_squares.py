@@ -83,3 +83,36 @@ def improve_rows(
             _add_scaled(w, length, direction)
             _add_scaled(residual, -length, image)
             previous = size
+
+
+@kernel
+def improve_bounded_rows(
+    factors: Floats,
+    indptr: Ints,
+    indices: Ints,
+    weights: Floats,
+    target: float,
+    other: Floats,
+    shared: Floats,
+    bound: float,
+) -> None:
+    """One pass of coordinate descent on each row, keeping every factor in [0, bound].
+
+    `shared` is G + ridge·I. A rotation would tilt the box, so it cannot be made diagonal.
+    """
+    rank = factors.shape[1]
+    one, wanted, upper = np.float32(1), np.float32(target), np.float32(bound)
+    for row in range(len(factors)):
+        w = factors[row]
+        matrix, right_side = shared, np.zeros(rank, np.float32)
+        if (weights[indptr[row] : indptr[row + 1]] != one).any():
+            matrix = shared.copy()
+        for entry in range(indptr[row], indptr[row + 1]):
+            h, c = other[indices[entry]], weights[entry]
+            _add_scaled(right_side, c * wanted, h)
+            if c != one:
+                for f in range(rank):
+                    _add_scaled(matrix[f], (c - one) * h[f], h)
+        for f in range(rank):
+            best = w[f] + (right_side[f] - _dot(matrix[f], w)) / matrix[f, f]
+            w[f] = min(max(best, np.float32(0)), upper)

@@ -55,7 +55,7 @@ def list_tables(fitted: Fitted, request: ListRequest, threads: int | None) -> It
             "user": request.ids[lists.positions],
             "item": fitted.items.take(lists.items),
             "rank": lists.ranks + 1,
-            "score": lists.scores,
+            "score": fitted.shown(lists.scores),
             "probability": np.full(len(lists.scores), np.nan, np.float32),
         }
 
@@ -78,7 +78,7 @@ def pair_table(
     return {
         "user": user_ids,
         "item": item_ids,
-        "score": scores,
+        "score": fitted.shown(scores),
         "probability": np.full(len(scores), np.nan, np.float32),
     }
 

@@ -1,5 +1,6 @@
 """Everything that a fit leaves behind. It is all that a model needs, and all that is saved."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from scipy.sparse import csr_array
 
 from purlrec.data.ids import Vocabulary
+from purlrec.kernels.compiler import Floats
 from purlrec.scoring.popular import Popular, WithFallback
 from purlrec.scoring.scorer import Scorer
 
@@ -18,6 +20,8 @@ class Fitted:
     log: csr_array
     """Each positive's own weight."""
     trained: Scorer
+    score_range: Sequence[float] | None
+    """Scores are clipped to this only when shown, so that clipping makes no ties in a list."""
     settings: dict[str, Any]
     """The given settings and the chosen ones."""
     prior: float
@@ -27,6 +31,9 @@ class Fitted:
     @cached_property
     def scorer(self) -> WithFallback:
         return WithFallback(self.trained, Popular.from_log(self.log))
+
+    def shown(self, scores: Floats) -> Floats:
+        return scores if self.score_range is None else scores.clip(*self.score_range)
 
     @property
     def density(self) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from purlrec.errors import warn
 from purlrec.kernels.pool import Pool
 from purlrec.models.folds import Fold, Folds
-from purlrec.scoring.scorer import Scorer
+from purlrec.scoring.scorer import Scorer, WithoutLoops
 
 Settings: TypeAlias = dict[str, Any]
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -29,6 +29,8 @@ class Fitting:
     seed: int
     pool: Pool
     progress: Progress | None = None
+    graph: Literal["directed", "undirected"] | None = None
+    """Set if the log is a graph's adjacency matrix, whose diagonal is no candidate."""
     stage: str = ""
     tried: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -49,7 +51,7 @@ class Fitting:
 
     @cached_property
     def folds(self) -> Folds:
-        return Folds(self.log, self.seed)
+        return Folds(self.log, self.seed, symmetric=self.graph == "undirected")
 
     @cached_property
     def search_folds(self) -> list[Fold]:
@@ -62,7 +64,11 @@ class Fitting:
     def judge(self, scorers: list[Scorer]) -> float:
         """The mean held-out NDCG of one Scorer for each search fold."""
         pairs = zip(self.search_folds, scorers, strict=True)
-        return float(np.mean([fold.ndcg(scorer, self.pool) for fold, scorer in pairs]))
+        return float(np.mean([fold.ndcg(self.ranker(scorer), self.pool) for fold, scorer in pairs]))
+
+    def ranker(self, scorer: Scorer) -> Scorer:
+        """The Scorer, kept to the cells that could be positive."""
+        return scorer if self.graph is None else WithoutLoops(scorer)
 
     def report(self, done: int, total: int) -> None:
         if self.progress is not None:

@@ -10,7 +10,7 @@ from purlrec.data.splits import fold_numbers
 from purlrec.kernels.compiler import Ints
 from purlrec.kernels.pool import Pool
 from purlrec.scoring.ranking import top_k, unlogged_scores, user_blocks
-from purlrec.scoring.scorer import Queries, Scorer
+from purlrec.scoring.scorer import Queries, Scorer, entry_rows
 
 FOLDS = 10
 HELD_OUT_SHARE = 1 / FOLDS
@@ -45,11 +45,15 @@ class Fold:
 class Folds:
     """Each positive belongs to one of ten folds."""
 
-    def __init__(self, log: csr_array, seed: int) -> None:
+    def __init__(self, log: csr_array, seed: int, symmetric: bool) -> None:
+        """In a `symmetric` log, (a, b) and (b, a) are one edge and share a fold."""
         self._log = log
         # A stream of its own, lest the folds echo a split that the caller made with the same seed.
         random = np.random.default_rng([seed, FOLDS])
         self._numbers = fold_numbers(log.nnz, FOLDS, random)
+        if symmetric:
+            rows, mirrors = entry_rows(log), np.lexsort((entry_rows(log), log.indices))
+            self._numbers = np.where(rows < log.indices, self._numbers, self._numbers[mirrors])
         self.shuffled_users = random.permutation(log.shape[0])
 
     def count_for(self, positives: int, most: int = FOLDS) -> int:

@@ -41,6 +41,7 @@ class Recommender(ABC):
     """
 
     name: ClassVar[str]
+    _score_range: ClassVar[tuple[float, float] | None] = None
 
     prior: float | str | None = None
     seed: int = 0
@@ -71,8 +72,7 @@ class Recommender(ABC):
         """
         self._check_settings()
         log = read(log, users=users, items=items)
-        if self._given_prior is not None:
-            check_prior_fits(self._given_prior, log.density)
+        self._check_log(log)
         with Pool(self.threads) as pool:
             fitting = Fitting(self._own_weights(log), int(self.seed), pool, progress)
             fitting.warnings += log.account.warnings
@@ -85,6 +85,7 @@ class Recommender(ABC):
             items=log.items,
             log=fitting.log,
             trained=scorer,
+            score_range=self._score_range,
             settings=settings | {"seed": fitting.seed},
             prior=prior,
             tried=fitting.tried,
@@ -218,14 +219,22 @@ class Recommender(ABC):
     def _check_prior(self) -> None:
         check_number("prior", self.prior, 0, 1, ends="(]")
 
+    def _check_log(self, log: Log) -> None:
+        if self._given_prior is not None:
+            check_prior_fits(self._given_prior, log.density)
+
+    def _amounts(self, log: Log) -> np.ndarray | None:
+        """What raises a positive's weight, if anything."""
+        return log.weights
+
     def _own_weights(self, log: Log) -> csr_array:
         """How much each positive counts in training: 1 for the median one, and all 1 by default.
 
         A weight is an amount, such as 500 plays, and its logarithm is what tells of interest.
         """
         weights = np.ones(log.positives, np.float32)
-        if log.weights is not None:
-            relative = log.weights.astype(np.float64) / np.median(log.weights.astype(np.float64))
+        if (amounts := self._amounts(log)) is not None:
+            relative = amounts / np.median(amounts.astype(np.float64))
             weights *= (1 + np.log1p(relative)) / (1 + np.log(2))
         return csr_array((weights, log.counts.indices, log.counts.indptr), shape=log.shape)
 

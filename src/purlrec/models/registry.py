@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 _MODELS = {
     "purl": "models.purl.PURL",
+    "biasmc": "models.biasmc.BiasMC",
+    "shiftmc": "models.shiftmc.ShiftMC",
     "popularity": "models.popularity.Popularity",
 }
 MODEL_NAMES = tuple(_MODELS)

@@ -44,6 +44,22 @@ class Scorer(ABC):
         return self.scores(queries)[positions, items]
 
 
+@dataclass(frozen=True, eq=False)
+class WithoutLoops(Scorer):
+    """On a graph, where users and items are the same nodes: no node is a candidate for itself."""
+
+    scorer: Scorer
+
+    def scores(self, queries: Queries) -> Floats:
+        scores = self.scorer.scores(queries)
+        scores[np.arange(len(queries)), queries.rows] = -np.inf
+        return scores
+
+    def pair_scores(self, queries: Queries, positions: Ints, items: Ints) -> Floats:
+        scores = self.scorer.pair_scores(queries, positions, items)
+        return np.where(queries.rows[positions] == items, -np.inf, scores)
+
+
 def take_rows(matrix: csr_array, rows: Ints) -> csr_array:
     """`matrix[rows]`, where −1 gives an empty row."""
     known = rows >= 0

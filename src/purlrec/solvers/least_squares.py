@@ -1,19 +1,31 @@
 """Factored weighted least squares over the whole grid, at a cost linear in the log.
 
-    Σ_logged c (w·h − target)² + Σ_blank (w·h)² + ridge · (‖W‖² + ‖H‖²)
-
-is minimised by sweeps that improve every row of W, and then every row of H.
+Sweeps improve every row of W and then every row of H, so the objective never rises.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from purlrec.kernels.compiler import Floats
-from purlrec.kernels.least_squares import improve_rows
+from purlrec.kernels.least_squares import improve_bounded_rows, improve_rows
 from purlrec.kernels.pool import Pool, blocks_by_entries, even_blocks
 
 _STEPS = 2
 _ROWS_PER_PRODUCT = 4096
+
+
+class Objective(NamedTuple):
+    """Σ_logged weight · a · (X − target)² + Σ_blank X² + ridge · (‖W‖² + ‖H‖²),  X = W Hᵀ.
+
+    a is the positive's own weight, which is 1 unless counts or weights are used. At its least
+    over all factors of X, the last term is 2 · ridge · ‖X‖_*, the nuclear norm.
+    """
+
+    weight: float
+    target: float
+    ridge: float
 
 
 def gram(factors: Floats, pool: Pool) -> Floats:
@@ -31,46 +43,47 @@ def _rotate(factors: Floats, rotation: Floats, pool: Pool) -> None:
 
 
 class LeastSquares:
-    """Holds the factors between sweeps, so that a search can go on from them with new settings."""
+    """Holds the factors between sweeps, so that the caller decides when to stop."""
 
-    def __init__(self, log: csr_array, rank: int, seed: int, pool: Pool) -> None:
-        """`log` has each positive's own weight, which is 1 unless counts or weights are used."""
+    def __init__(self, log: csr_array, rank: int, bounded: bool, seed: int, pool: Pool) -> None:
+        """With `bounded`, 0 ≤ W, H ≤ √(1/rank), so that every score lies in [0, 1]."""
         self._by_user, self._by_item = log, log.T.tocsr()
+        self._bound = rank**-0.5 if bounded else None
         self._pool = pool
         users, items = log.shape
-        self.user_factors = np.zeros((users, rank), np.float32)
-        self.item_factors = np.random.default_rng(seed).standard_normal((items, rank), np.float32)
-        self.item_factors *= 0.1
+        random = np.random.default_rng(seed)
+        if self._bound is None:
+            self.user_factors = np.zeros((users, rank), np.float32)
+            self.item_factors = 0.1 * random.standard_normal((items, rank), np.float32)
+        else:
+            # A factor that is 0 on one side stays 0 on both, so neither starts there.
+            self.user_factors = self._bound / 4 * random.random((users, rank), np.float32)
+            self.item_factors = self._bound / 4 * random.random((items, rank), np.float32)
 
-    def sweep(self, weight: float, ridge: float, target: float = 1.0) -> None:
-        """Lower the objective in which c is `weight` times the positive's own weight."""
-        sides = (
-            (self._by_user, self.user_factors, self.item_factors),
-            (self._by_item, self.item_factors, self.user_factors),
-        )
-        for log, factors, other in sides:
-            self._half_sweep(log, factors, other, weight, ridge, target)
+    def sweep(self, objective: Objective) -> None:
+        self._half_sweep(self._by_user, self.user_factors, self.item_factors, objective)
+        self._half_sweep(self._by_item, self.item_factors, self.user_factors, objective)
 
     def _half_sweep(
-        self,
-        log: csr_array,
-        factors: Floats,
-        other: Floats,
-        weight: float,
-        ridge: float,
-        target: float,
+        self, log: csr_array, factors: Floats, other: Floats, objective: Objective
     ) -> None:
-        # Turning both sides alike changes no score and no norm, and makes the Gram matrix diagonal.
-        eigenvalues, rotation = np.linalg.eigh(gram(other, self._pool))
-        for side in (factors, other):
-            _rotate(side, rotation.astype(np.float32), self._pool)
-        diagonal = (np.maximum(eigenvalues, 0) + ridge).astype(np.float32)
-        weights = np.float32(weight) * log.data
+        shared = gram(other, self._pool)
+        # With no penalty and more factors than the log can fill, float32 needs some ridge anyway.
+        ridge = max(objective.ridge, 1e-6 * shared.trace(), 1e-12)
+        shared += ridge * np.eye(len(shared))
+        if self._bound is None:
+            # Turning both sides alike changes no score and no norm, and makes `shared` diagonal.
+            shared, rotation = np.linalg.eigh(shared)
+            for side in (factors, other):
+                _rotate(side, rotation.astype(np.float32), self._pool)
+        weights = np.float32(objective.weight) * log.data
+        problem = log.indices, weights, objective.target, other, shared.astype(np.float32)
 
         def improve_block(rows: slice) -> None:
             indptr = log.indptr[rows.start : rows.stop + 1]
-            improve_rows(
-                factors[rows], indptr, log.indices, weights, target, other, diagonal, _STEPS
-            )
+            if self._bound is None:
+                improve_rows(factors[rows], indptr, *problem, _STEPS)
+            else:
+                improve_bounded_rows(factors[rows], indptr, *problem, self._bound)
 
         self._pool.run(improve_block, blocks_by_entries(log.indptr))

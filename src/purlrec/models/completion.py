@@ -1,0 +1,71 @@
+"""The two objectives of PU matrix completion (Hsieh et al. 2015), and how they are trained.
+
+ρ is the share of true positives that the log hides, 1 − label_rate.
+"""
+
+from scipy.sparse import csr_array
+
+from purlrec.models.fitting import Fitting, Settings
+from purlrec.models.search import Move, Search, scaled
+from purlrec.scoring.low_rank import LowRank
+from purlrec.solvers.convex import solve_convex
+from purlrec.solvers.least_squares import LeastSquares, Objective
+
+SEARCH_SWEEPS = 6
+PENALTY_STEP = scaled("penalty", 1.5)
+
+_WEIGHT_STEP = 3.0
+
+
+def train_biased(log: csr_array, settings: Settings, fitting: Fitting) -> LowRank:
+    """α Σ_logged (X − 1)² + (1 − α) Σ_blank X² + λ‖X‖_*, divided through by 1 − α."""
+    alpha, penalty = settings["alpha"], settings["penalty"]
+    objective = Objective(weight=alpha / (1 - alpha), target=1.0, ridge=penalty / (2 - 2 * alpha))
+    return _solve(log, objective, settings, fitting, boxed=False)
+
+
+def train_shifted(log: csr_array, settings: Settings, fitting: Fitting) -> LowRank:
+    """‖X − A/(1 − ρ)‖² + λ‖X‖_*, with 0 ≤ X ≤ 1."""
+    # A fold hides more than the whole log does, so its target is higher.
+    label_rate = fitting.density * log.nnz / fitting.log.nnz / settings["prior"]
+    objective = Objective(weight=1.0, target=1 / label_rate, ridge=settings["penalty"] / 2)
+    return _solve(log, objective, settings, fitting, boxed=True)
+
+
+def choose_biased(
+    search: Search, fitting: Fitting, rank: int, alpha: float | None, penalty: float | None
+) -> Settings:
+    """Search for whichever of `alpha` and `penalty` is None."""
+
+    def at_weight(weight: float, shrinkage: float) -> Settings:
+        guess = shrinkage * fitting.noise_level * weight**0.5 * 2 / (1 + weight)
+        chosen = guess if penalty is None else float(penalty)
+        return {"alpha": alpha or weight / (1 + weight), "penalty": chosen}
+
+    def weight_step(settings: Settings, direction: int) -> Settings:
+        """Move the weight, and the penalty with it, so that the shrinkage stays about the same."""
+        weight = settings["alpha"] / (1 - settings["alpha"])
+        shrinkage = settings["penalty"] / (at_weight(weight, 1)["penalty"] or 1)
+        return settings | at_weight(max(weight * _WEIGHT_STEP**direction, 1), shrinkage)
+
+    moves: list[Move] = [PENALTY_STEP] if penalty is None else []
+    moves += [weight_step] if alpha is None else []
+    first_weight = fitting.density**-0.5 if alpha is None else alpha / (1 - alpha)
+    start = at_weight(first_weight, 1) | {"rank": rank, "epochs": SEARCH_SWEEPS}
+    return search.climb(start | {"solver": "factored"}, moves)
+
+
+def _solve(
+    log: csr_array, objective: Objective, settings: Settings, fitting: Fitting, boxed: bool
+) -> LowRank:
+    if settings["solver"] == "convex":
+        solution = solve_convex(log, objective, boxed, fitting.report)
+        if not solution.converged:
+            fitting.warn("The convex solver stopped short of its tolerance. Raise the penalty.")
+        return LowRank(solution.user_factors, solution.item_factors)
+    bounded = settings["solver"] == "bounded"
+    solver = LeastSquares(log, settings["rank"], bounded, fitting.seed, fitting.pool)
+    for sweep in range(settings["epochs"]):
+        solver.sweep(objective)
+        fitting.report(sweep + 1, settings["epochs"])
+    return LowRank(solver.user_factors, solver.item_factors)

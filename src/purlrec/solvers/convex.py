@@ -1,0 +1,59 @@
+"""The exact convex problem behind the factored one, for grids that fit in memory.
+
+    Σ_logged weight · a · (X − target)² + Σ_blank X² + 2 · ridge · ‖X‖_*,  perhaps with 0 ≤ X ≤ 1
+
+ADMM (Boyd et al. 2011) keeps two copies of X and pulls them together. One answers to the loss
+and the box, cell by cell, and the other to the nuclear norm, singular value by singular value.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.kernels.compiler import Floats
+from purlrec.solvers.least_squares import Objective
+
+MOST_CELLS = 1_000_000
+
+_MOST_STEPS = 2000
+_TOLERANCE = 1e-5
+
+
+class Solution(NamedTuple):
+    user_factors: Floats
+    item_factors: Floats
+    converged: bool
+
+
+def solve_convex(
+    log: csr_array, objective: Objective, boxed: bool, report: Callable[[int, int], None]
+) -> Solution:
+    own_weights = log.toarray().astype(np.float64)
+    curvature = 2 * np.where(own_weights > 0, objective.weight * own_weights, 1)
+    targets = np.where(own_weights > 0, objective.target, 0)
+    pull = float(curvature.mean())
+    low_rank, debt = np.zeros((2, *log.shape))
+    for step in range(_MOST_STEPS):
+        cells = (curvature * targets + pull * (low_rank - debt)) / (curvature + pull)
+        if boxed:
+            cells = cells.clip(0, 1)
+        users, items = _shrunken_factors(cells + debt, 2 * objective.ridge / pull)
+        previous, low_rank = low_rank, users @ items.T
+        debt += cells - low_rank
+        report(step + 1, _MOST_STEPS)
+        gap = max(np.linalg.norm(cells - low_rank), np.linalg.norm(low_rank - previous))
+        if converged := bool(gap <= _TOLERANCE * np.sqrt(log.nnz)):
+            break
+    return Solution(
+        users.astype(np.float32, order="C"), items.astype(np.float32, order="C"), converged
+    )
+
+
+def _shrunken_factors(matrix: Floats, amount: float) -> tuple[Floats, Floats]:
+    """Balanced factors of the matrix with `amount` taken off each singular value."""
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    rank = max(int(np.sum(values > amount)), 1)
+    roots = np.sqrt(np.maximum(values[:rank] - amount, 0))
+    return left[:, :rank] * roots, right[:rank].T * roots
