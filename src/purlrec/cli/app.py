@@ -8,6 +8,7 @@ from purlrec.cli.demo import demo
 from purlrec.cli.evaluate import evaluate
 from purlrec.cli.fit import fit
 from purlrec.cli.info import info
+from purlrec.cli.links import links
 from purlrec.cli.predict import predict
 from purlrec.cli.recommend import recommend
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, fit, recommend, predict, evaluate, info):
+for command in (demo, fit, recommend, predict, evaluate, links, info):
     app.command()(command)
 
 

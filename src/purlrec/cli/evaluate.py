@@ -8,11 +8,13 @@ from typer import Option
 import purlrec
 from purlrec.cli import options
 from purlrec.cli.files import check_table_output, read_log, write_result
+from purlrec.cli.graphs import Directed, link_model_table, read_edges
 from purlrec.cli.messages import printing_warnings, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
 from purlrec.errors import InputError
 from purlrec.models.registry import DEFAULT_MODEL, MODEL_NAMES
+from purlrec.tasks.links.names import with_baselines
 
 ModelNames = Annotated[
     list[str] | None,
@@ -34,6 +36,9 @@ Split = Annotated[
     str | None,
     Option("--split", metavar="random", help="Hold out a fifth of LOG, as without --test."),
 ]
+IsGraph = Annotated[
+    bool, Option("--graph", help="LOG is an edge list: compare the models that `links` has.")
+]
 
 
 def evaluate(
@@ -42,6 +47,8 @@ def evaluate(
     test_file: TestFile = None,
     split: Split = None,
     k: options.ListLength = 10,
+    is_graph: IsGraph = False,
+    directed: Directed = False,
     user_col: options.UserColumn = None,
     item_col: options.ItemColumn = None,
     weight_col: options.WeightColumn = None,
@@ -53,20 +60,23 @@ def evaluate(
 ) -> None:
     """Compare models with popularity on held-out pairs."""
     _check_split(split, test_file)
+    _check_graph_flags(is_graph, directed, weight_col)
     check_table_output(output, inputs=[log_file, test_file])
     reading = given(user_col=user_col, item_col=item_col, where=where)
+    settings = given(seed=seed, threads=threads)
     with printing_warnings() as warnings:
-        log = read_log(log_file, weight_col=weight_col, **reading)
-        test = None if test_file is None else _read_test(test_file, weight_col, reading)
-        with progress_bar() as report:
-            table = purlrec.evaluate(
-                log,
-                model_names or None,
-                test=test,
-                k=k,
-                progress=report,
-                **given(seed=seed, threads=threads),
-            )
+        if is_graph:
+            names = with_baselines(model_names or [])
+            graph = read_edges(log_file, directed, **reading)
+            held_out = None if test_file is None else read_edges(test_file, directed, **reading)
+            table = link_model_table(graph, names, held_out, **settings)
+        else:
+            log = read_log(log_file, weight_col=weight_col, **reading)
+            test = None if test_file is None else _read_test(test_file, weight_col, reading)
+            with progress_bar() as report:
+                table = purlrec.evaluate(
+                    log, model_names or None, test=test, k=k, progress=report, **settings
+                )
     if output is not None or not as_json:
         write_result([table], output)
     if as_json:
@@ -78,6 +88,13 @@ def _check_split(split: str | None, test_file: Path | None) -> None:
         raise InputError("--test and --split both choose the test pairs. Use one or the other.")
     if split not in (None, "random"):
         raise InputError(f"--split {split!r} is not a known split. Use --split random, or --test.")
+
+
+def _check_graph_flags(is_graph: bool, directed: bool, weight_col: str | None) -> None:
+    if directed and not is_graph:
+        raise InputError("--directed describes a graph. Add --graph, or leave it out.")
+    if is_graph and weight_col is not None:
+        raise InputError("Edges have no weights. Leave out --weight-col, or filter with --where.")
 
 
 def _read_test(path: Path, weight_col: str | None, reading: dict[str, Any]) -> Any:

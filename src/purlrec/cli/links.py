@@ -1,0 +1,67 @@
+"""`purlrec links`: the edges that a graph most likely lacks."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import purlrec
+from purlrec.cli import options
+from purlrec.cli.files import check_table_output, write_result
+from purlrec.cli.graphs import Directed, read_edges
+from purlrec.cli.progress import progress_bar
+from purlrec.cli.settings import given
+from purlrec.errors import InputError
+from purlrec.tasks.links.names import DEFAULT_LINK_MODEL, LINK_MODELS, usual_name
+
+EdgesFile = Annotated[
+    Path, Argument(metavar="EDGES", help="A row for each edge, with its source and target.")
+]
+InAll = Annotated[
+    int | None, Option("-n", metavar="N", min=1, help="How many links in all. 100 if not given.")
+]
+ForEachNode = Annotated[
+    int | None, Option("-k", metavar="N", min=1, help="How many for each node, in place of -n.")
+]
+ModelName = Annotated[
+    str | None,
+    Option(
+        "--model",
+        metavar="NAME",
+        help=f"One of {', '.join(LINK_MODELS)}. If not given, {DEFAULT_LINK_MODEL}.",
+    ),
+]
+SourceColumn = Annotated[
+    str | None,
+    Option("--user-col", metavar="NAME", help="The column of sources. Guessed if not given."),
+]
+TargetColumn = Annotated[
+    str | None,
+    Option("--item-col", metavar="NAME", help="The column of targets. Guessed if not given."),
+]
+
+
+def links(
+    edges_file: EdgesFile,
+    n: InAll = None,
+    k: ForEachNode = None,
+    directed: Directed = False,
+    model_name: ModelName = None,
+    source_col: SourceColumn = None,
+    target_col: TargetColumn = None,
+    where: options.Where = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    output: options.TableOutput = None,
+) -> None:
+    """List the likeliest missing edges of a graph."""
+    if n is not None and k is not None:
+        raise InputError("-n counts the links in all, and -k those of each node. Give only one.")
+    model = usual_name(model_name)
+    check_table_output(output, inputs=[edges_file])
+    graph = read_edges(edges_file, directed, source_col, target_col, where)
+    with progress_bar() as report:
+        table = purlrec.predict_links(
+            graph, n, k, model=model, progress=report, **given(seed=seed, threads=threads)
+        )
+    write_result([table], output)

@@ -1,0 +1,134 @@
+"""`read_graph`: an edge list, a matrix or a NetworkX graph becomes a Graph."""
+
+import sys
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+
+from purlrec.data.account import Account
+from purlrec.data.columns import choose_columns, named_columns
+from purlrec.data.events import log_from_table
+from purlrec.data.frames import FrameKind
+from purlrec.data.graph import Graph, adjacency_matrix
+from purlrec.data.ids import Vocabulary, as_ids, spell
+from purlrec.data.log import Log
+from purlrec.data.reader import read
+from purlrec.data.side_tables import refuse_table_options
+from purlrec.data.sources import open_table
+from purlrec.data.table import Table
+from purlrec.data.text import counted
+from purlrec.errors import InputError, warn
+
+_USUAL_COLUMNS = (("source", "target"), ("src", "dst"), ("from", "to"))
+
+
+class _Rows(NamedTuple):
+    """Edges as they were given, with self-loops and repeats."""
+
+    nodes: Vocabulary
+    sources: np.ndarray
+    targets: np.ndarray
+    counts: np.ndarray
+    account: Account
+    frame_kind: FrameKind = "pandas"
+
+
+def read_graph(
+    edges: Any,
+    directed: bool | None = None,
+    *,
+    source_col: str | None = None,
+    target_col: str | None = None,
+    where: str | None = None,
+) -> Graph:
+    """Read anything that `read` takes, or a NetworkX graph. A Graph is returned as it is.
+
+    Unless `directed` is given, only a directed NetworkX graph is taken to be directed.
+    """
+    if isinstance(edges, Graph):
+        return edges
+    if _is_networkx(edges):
+        refuse_table_options(source_col, target_col, None, where)
+        directed = edges.is_directed() if directed is None else directed
+        rows = _networkx_rows(edges.to_directed(as_view=True) if directed else edges)
+    elif issparse(edges):
+        refuse_table_options(source_col, target_col, None, where)
+        rows = _matrix_rows(edges)
+    elif isinstance(edges, Log):
+        rows = _log_rows(read(edges, user_col=source_col, item_col=target_col, where=where))
+    else:
+        rows = _log_rows(_read_edge_list(edges, source_col, target_col, where))
+    return _graph_from(rows, bool(directed))
+
+
+def _is_networkx(edges: Any) -> bool:
+    """Whoever holds such a graph has imported NetworkX, so we never need to."""
+    networkx = sys.modules.get("networkx")
+    return networkx is not None and isinstance(edges, networkx.Graph)
+
+
+def _networkx_rows(graph: Any) -> _Rows:
+    # The order that an edge list's ids get, so that both give the same links.
+    nodes = sorted(graph, key=lambda node: (len(spell(node).encode()), spell(node)))
+    row_of = {node: row for row, node in enumerate(nodes)}
+    ends = np.array([row_of[node] for edge in graph.edges() for node in edge], np.int32)
+    sources, targets = ends[0::2], ends[1::2]
+    account = Account("the graph", len(sources))
+    return _Rows(Vocabulary(as_ids(nodes)), sources, targets, np.ones(len(sources)), account)
+
+
+def _matrix_rows(matrix: Any) -> _Rows:
+    log = read(matrix)
+    if len(log.users) != len(log.items):
+        raise InputError(
+            f"The matrix has shape {log.shape}, so it is no graph's adjacency matrix. "
+            "Give a square one, with a row and a column for each node."
+        )
+    return _Rows(log.users, *log.pairs(), np.ones(log.positives), log.account)
+
+
+def _read_edge_list(
+    edges: Any, source_col: str | None, target_col: str | None, where: str | None
+) -> Log:
+    with open_table(edges, named_columns=named_columns(source_col, target_col)) as table:
+        if source_col is None and target_col is None:
+            source_col, target_col = _usual_columns(table)
+        log = log_from_table(table, choose_columns(table, source_col, target_col), where)
+    for message in log.account.warnings:
+        if message not in table.warnings:
+            warn(message)
+    return log
+
+
+def _usual_columns(table: Table) -> tuple[str, str] | tuple[None, None]:
+    present = (names for names in _USUAL_COLUMNS if all(map(table.positions_of, names)))
+    return next(present, (None, None))
+
+
+def _log_rows(log: Log) -> _Rows:
+    target_ids = log.items.take(np.arange(len(log.items)))
+    nodes, source_rows = log.users.including(target_ids)
+    users, items = log.pairs()
+    sources, targets = source_rows[users], nodes.find(target_ids)[items]
+    columns = dict(zip(("source", "target"), log.account.columns.values(), strict=False))
+    account = replace(log.account, columns=columns)
+    return _Rows(nodes, sources, targets, log.counts.data, account, log.frame_kind)
+
+
+def _graph_from(rows: _Rows, directed: bool) -> Graph:
+    adjacency = adjacency_matrix(rows.sources, rows.targets, len(rows.nodes), directed)
+    graph = Graph(rows.nodes, adjacency, directed, rows.frame_kind, rows.account)
+    if graph.edge_count == 0:
+        raise InputError(
+            f"{rows.account.source} has no edge between two different nodes. Give at least one."
+        )
+    loops = int(rows.counts[rows.sources == rows.targets].sum(dtype=np.float64))
+    repeats = int(rows.counts.sum(dtype=np.float64)) - loops - graph.edge_count
+    # Many files list an undirected edge in both directions, so repeats are only counted.
+    if loops:
+        warn(f"{rows.account.source}: left out {counted(loops, 'self-loop')}.")
+    reasons = {"the edge is a self-loop": loops, "the edge is repeated": repeats}
+    left_out = rows.account.left_out | {why: count for why, count in reasons.items() if count}
+    return replace(graph, account=replace(rows.account, left_out=left_out))

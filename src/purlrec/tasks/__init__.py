@@ -1,0 +1,1 @@
+"""Jobs other than recommending, built on the same models."""

@@ -1,0 +1,1 @@
+"""Link prediction: which edges a graph is missing."""

@@ -1,0 +1,73 @@
+"""The pairs worth a closer look: a number linear in the edges, out of all the nodes squared."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.kernels.compiler import Ints
+from purlrec.kernels.paths import Route, best_connected
+from purlrec.kernels.pool import Pool, blocks_by_entries
+from purlrec.scoring.ranking import exclude, top_k, user_blocks
+from purlrec.tasks.links.views import NORMALISED_THREE_STEPS, RESOURCE_ALLOCATION, Views, as_step
+
+# A node's quota is in proportion to its degree plus this.
+_DEGREE_BONUS = 4
+_MOST_PER_DEGREE = 4
+_PAIRS_PER_PATH_LENGTH = 4_000_000
+_LOW_RANK_PER_NODE = 16
+_LOW_RANK_TARGETS = 16_384
+_EDGES_PER_BLOCK = 8000
+
+
+def candidate_pairs(views: Views, pool: Pool) -> csr_array:
+    """Non-edges that paths or the low-rank fit favour. Undirected, they have source < target."""
+    found = [*_by_paths(views, pool), *_by_low_rank(views, pool)]
+    if views.directed:
+        found.append(_unanswered(views.adjacency))
+    sources, targets = (np.concatenate(ends) for ends in zip(*found, strict=True))
+    if not views.directed:
+        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+    marks = np.ones(len(sources), bool)
+    return csr_array((marks, (sources, targets)), shape=views.adjacency.shape)
+
+
+def node_blocks(views: Views) -> list[slice]:
+    return blocks_by_entries(views.adjacency.indptr, _EDGES_PER_BLOCK)
+
+
+def _by_paths(views: Views, pool: Pool) -> Iterator[tuple[Ints, Ints]]:
+    shares = views.out_degrees.astype(np.float64) + _DEGREE_BONUS
+    per_degree = min(_MOST_PER_DEGREE, _PAIRS_PER_PATH_LENGTH / shares.sum()) / len(views.routes)
+    quotas = np.ceil(per_degree * shares).astype(np.int64)
+    edges, by = as_step(views.adjacency), np.array([RESOURCE_ALLOCATION, NORMALISED_THREE_STEPS])
+
+    def search(route: Route, rows: slice) -> tuple[Ints, Ints]:
+        return best_connected(rows.start, rows.stop, edges, route, views.path_weights, by, quotas)
+
+    for route in views.routes:
+        yield from pool.map(partial(search, route), node_blocks(views))
+
+
+def _by_low_rank(views: Views, pool: Pool) -> Iterator[tuple[Ints, Ints]]:
+    """Only targets with long factors can score high, so a large graph's others are skipped."""
+    source_factors, target_factors = views.low_rank.user_factors, views.low_rank.item_factors
+    targets = np.argsort(-views.target_lengths, kind="stable")[:_LOW_RANK_TARGETS].astype(np.int32)
+    target_factors, edges = target_factors[targets], views.adjacency[:, targets]
+    nodes = np.arange(len(source_factors), dtype=np.int32)
+
+    def search(rows: slice) -> tuple[Ints, Ints]:
+        scores = source_factors[rows] @ target_factors.T
+        exclude(scores, edges[rows])
+        in_block = np.flatnonzero((rows.start <= targets) & (targets < rows.stop))
+        scores[targets[in_block] - rows.start, in_block] = -np.inf
+        best = top_k(scores, _LOW_RANK_PER_NODE)
+        return nodes[rows][best.positions], targets[best.items]
+
+    return pool.map(search, user_blocks(len(nodes), len(targets)))
+
+
+def _unanswered(adjacency: csr_array) -> tuple[Ints, Ints]:
+    """The reverse of each edge that has none."""
+    return (adjacency < adjacency.T).nonzero()

@@ -1,0 +1,68 @@
+"""Link models side by side on held-out edges."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from purlrec.data.graph import Graph
+from purlrec.evaluation.held_out_edges import align_edges, split_edges
+from purlrec.evaluation.miss_curve import MissCurve
+from purlrec.kernels.compiler import Ints
+from purlrec.kernels.pool import Pool
+from purlrec.models.fitting import Fitting, Progress
+from purlrec.scoring.ranking import exclude, score_pairs, user_blocks
+from purlrec.scoring.scorer import Scorer
+from purlrec.tasks.links.model import graph_fitting
+from purlrec.tasks.links.names import link_model
+from purlrec.tasks.links.ranking import distinct_pair_scores
+
+_TEST_SHARE = 0.2
+_FALSE_POSITIVE_RATES = {"miss_rate_1e-4": 1e-4, "miss_rate_6e-4": 6e-4, "miss_rate_1e-2": 1e-2}
+
+
+def compare_link_models(
+    graph: Graph,
+    names: Sequence[str],
+    test: Graph | None = None,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> dict[str, MissCurve]:
+    """Each model's curve on `test`, or else on a random fifth of the graph's edges."""
+    train, test = (
+        split_edges(graph, _TEST_SHARE, seed) if test is None else align_edges(graph, test)
+    )
+    non_edges = train.pair_count - train.edge_count - test.edge_count
+    with Pool(threads) as pool:
+        fitting = graph_fitting(train, seed, pool, progress)
+        return {
+            name: _miss_curve(link_model(name).fit(fitting), test, non_edges, fitting)
+            for name in names
+        }
+
+
+def figures(curve: MissCurve) -> dict[str, Any]:
+    """A model's row in the table of `evaluate --graph`."""
+    miss_rates = {name: curve.miss_rate(rate) for name, rate in _FALSE_POSITIVE_RATES.items()}
+    return {"edges": int(curve.hits[-1]), "precision": curve.precision(), **miss_rates}
+
+
+def _miss_curve(scorer: Scorer, test: Graph, non_edges: int, fitting: Fitting) -> MissCurve:
+    edge_scores = score_pairs(scorer, fitting.log, *test.edges(), fitting.pool)
+    cuts, edges = np.unique(edge_scores, return_counts=True)
+
+    def count_non_edges(rows: slice) -> Ints:
+        scores = distinct_pair_scores(scorer, rows, fitting)
+        exclude(scores, test.adjacency[rows])
+        high = np.sort(scores[scores >= cuts[0]])
+        return len(high) - np.array([high.searchsorted(cuts, "right"), high.searchsorted(cuts)])
+
+    fitting.stage = "Ranking every pair"
+    blocks, counts = user_blocks(*fitting.log.shape), np.zeros((2, len(cuts)), np.int64)
+    for done, block_counts in enumerate(fitting.pool.map(count_non_edges, blocks), start=1):
+        counts += block_counts
+        fitting.report(done, len(blocks))
+    above, at_least = counts
+    return MissCurve.from_counts(edges[::-1], above[::-1], at_least[::-1], non_edges)

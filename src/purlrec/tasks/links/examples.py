@@ -1,0 +1,60 @@
+"""What the combined model learns from: a fold's candidates, and which of them were held out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from purlrec.kernels.compiler import Floats
+from purlrec.models.fitting import Fitting
+from purlrec.scoring.scorer import entry_rows
+from purlrec.tasks.links.candidates import candidate_pairs, node_blocks
+from purlrec.tasks.links.features import LOW_RANK, pair_features, stored_at
+from purlrec.tasks.links.views import NORMALISED_THREE_STEPS, RESOURCE_ALLOCATION, Views
+
+_HELD_OUT_ENTRIES = 40_000
+_NON_EDGES = 300_000
+
+
+class Examples(NamedTuple):
+    features: Floats
+    is_edge: np.ndarray
+    weights: Floats
+    """The number of candidates that each stands for."""
+
+
+def held_out_examples(fitting: Fitting) -> Examples:
+    """A fold keeps nine tenths of the edges, so its features stay close to the whole graph's.
+
+    A small graph gets its examples from more folds, not from larger ones.
+    """
+    fitting.stage = "Learning from held-out edges"
+    folds = fitting.folds.count_for(_HELD_OUT_ENTRIES)
+    parts = []
+    for number in range(folds):
+        fitting.report(number, folds)
+        parts += _fold_examples(fitting, number, _NON_EDGES // folds)
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _fold_examples(fitting: Fitting, number: int, non_edges: int) -> list[Examples]:
+    fold = fitting.folds[number]
+    views = Views.of(fold.train, fitting)
+    pairs = candidate_pairs(views, fitting.pool)
+
+    def sample(rows: slice) -> Examples:
+        features, block = pair_features(views, pairs, rows), pairs[rows]
+        is_edge = stored_at(fold.held_out, entry_rows(block) + rows.start, block.indices) > 0
+        chances = np.minimum(_importance(features) * non_edges / max(pairs.nnz, 1), 1)
+        chances[is_edge] = 1
+        random = np.random.default_rng([fitting.seed, number, rows.start])
+        kept = random.random(len(chances)) < chances
+        return Examples(features[kept], is_edge[kept], 1 / chances[kept])
+
+    return list(fitting.pool.map(sample, node_blocks(views)))
+
+
+def _importance(features: Floats) -> Floats:
+    """About 1 on average, and higher for non-edges that look like edges: they decide the top."""
+    signs = np.maximum(features[:, [RESOURCE_ALLOCATION, NORMALISED_THREE_STEPS, LOW_RANK]], 0)
+    relative = signs * len(signs) / np.maximum(signs.sum(axis=0, dtype=np.float64), 1e-30)
+    return (1 + relative.sum(axis=1)) / 4

@@ -1,0 +1,79 @@
+"""`predict_links`: from a graph to the edges that it most likely lacks."""
+
+from typing import Any
+
+import numpy as np
+
+from purlrec.data.frames import make_frame
+from purlrec.data.graph_reader import read_graph
+from purlrec.errors import InputError
+from purlrec.kernels.pool import Pool
+from purlrec.models.checks import check_flag, check_whole
+from purlrec.models.fitting import Progress
+from purlrec.tasks.links.model import graph_fitting
+from purlrec.tasks.links.names import link_model
+from purlrec.tasks.links.ranking import best_for_each_node, best_overall
+
+_DEFAULT_LINKS = 100
+
+
+def predict_links(
+    edges: Any,
+    n: int | None = None,
+    k: int | None = None,
+    *,
+    directed: bool | None = None,
+    model: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Any:
+    """The likeliest missing edges, best first: `source, target, score, probability`.
+
+    No row is a self-loop or a known edge. In an undirected graph, none is another's reverse.
+
+    Args:
+        edges: An edge list as a file, a frame, a list of pairs or the Log that `purlrec.read`
+            makes of one; a square SciPy matrix; or a NetworkX graph.
+        n: How many links to list in all. 100 if neither n nor k is given.
+        k: How many to list for each node. A pair that both its ends choose is listed once,
+            unless the graph is directed.
+        directed: Whether (a, b) and (b, a) are different edges. By default they are the same,
+            except in a directed NetworkX graph.
+        model: "combined" (the default), "biasmc", "shiftmc", "common-neighbours", "adamic-adar",
+            "resource-allocation", "katz" or "low-rank-katz".
+        seed: The same seed gives the same links, whatever the number of threads.
+        threads: By default, every core that the process may use.
+        progress: Called as `progress(stage, done, total)`.
+    """
+    _check_arguments(n, k, directed, seed, threads)
+    chosen = link_model(model)
+    graph = read_graph(edges, directed)
+    with Pool(threads) as pool:
+        fitting = graph_fitting(graph, int(seed), pool, progress)
+        scorer = chosen.fit(fitting)
+        fitting.stage = "Listing links"
+        if k is None:
+            links = best_overall(scorer, int(n or _DEFAULT_LINKS), fitting)
+        else:
+            links = best_for_each_node(scorer, int(k), fitting)
+    columns = {
+        "source": graph.nodes.take(links.sources),
+        "target": graph.nodes.take(links.targets),
+        "score": links.scores,
+        "probability": np.full(len(links.scores), np.nan, np.float32),
+    }
+    return make_frame(columns, graph.frame_kind)
+
+
+def _check_arguments(n: Any, k: Any, directed: Any, seed: Any, threads: Any) -> None:
+    if n is not None and k is not None:
+        raise InputError("n counts the links in all, and k those of each node. Give only one.")
+    for name, value in (("n", n), ("k", k)):
+        if value is not None:
+            check_whole(name, value, least=1)
+    if directed is not None:
+        check_flag("directed", directed)
+    check_whole("seed", seed, least=0)
+    if threads is not None:
+        check_whole("threads", threads, least=1, most=1024)

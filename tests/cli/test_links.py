@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pytest
+
+NEIGHBOURS = ("--model", "common-neighbours")
+
+
+@pytest.fixture(autouse=True)
+def edges(folder):
+    Path("edges.csv").write_text("source,target\na,b\nb,c\nc,d\nb,a\n")
+
+
+def test_links_are_written_with_an_account_of_the_edges(run):
+    outcome = run("links", "edges.csv", "-n", 2, *NEIGHBOURS)
+
+    assert outcome.out == "source,target,score,probability\na,c,1,\nb,d,1,\n"
+    assert "Left out 1 row: the edge is repeated." in outcome.err
+
+
+def test_the_reading_flags_choose_the_columns_the_rows_and_the_direction(run):
+    Path("follows.csv").write_text("year,star,fan\n2020,b,c\n2020,a,b\n1999,a,c\n")
+    flags = ["--user-col", "fan", "--item-col", "star", "--where", "year > 2000", "--directed"]
+
+    table = run("links", "follows.csv", "-k", 1, *flags, *NEIGHBOURS).table()
+
+    assert list(table.iloc[0, :3]) == ["c", "a", 1]
+    assert sorted(table["source"]) == ["a", "b", "c"]
+
+
+def test_link_models_are_compared_with_the_neighbour_heuristics(run):
+    Path("test.csv").write_text("source,target\nc,a\n")
+
+    command = "evaluate", "edges.csv", "--graph", "--test", "test.csv", "--model", "katz", "--json"
+    rows = run(*command).json()["models"]
+
+    names = [row["model"] for row in rows]
+    assert names == ["katz", "common-neighbours", "adamic-adar", "resource-allocation"]
+    assert (rows[1]["edges"], rows[1]["precision"]) == (1, 0.5)
+    assert rows[1]["miss_rate_1e-4"] == pytest.approx(1 - 2e-4)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("links edges.csv -n 1 -k 1", "only one"),
+        ("links edges.csv --model purl", "adamic-adar"),
+        ("links edges.csv -o edges.csv", "also an input"),
+        ("evaluate edges.csv --directed", "Add --graph"),
+        ("evaluate edges.csv --graph --weight-col w", "no weights"),
+        ("evaluate edges.csv --graph --test edges.csv", "also a training edge"),
+    ],
+)
+def test_bad_usage_exits_with_its_cause(run, command, cause):
+    outcome = run(*command.split())
+
+    assert (outcome.status, outcome.out) == (2, "")
+    assert cause in outcome.err
