@@ -14,7 +14,12 @@ from purlrec import PurlrecWarning
 from purlrec.models.registry import MODEL_NAMES, make_model
 
 # Settings that skip the search, for tests in which accuracy does not matter.
-QUICK_SETTINGS = {"purl": {"rank": 4, "penalty": 1.0, "epochs": 2, "risk": "smooth"}}
+_FEW_FACTORS = {"rank": 4, "penalty": 1.0, "epochs": 2}
+QUICK_SETTINGS = {
+    "purl": _FEW_FACTORS | {"risk": "smooth"},
+    "biasmc": _FEW_FACTORS | {"alpha": 0.8},
+    "shiftmc": _FEW_FACTORS,
+}
 
 
 def every_model(**exemptions: str):

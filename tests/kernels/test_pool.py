@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -34,6 +35,17 @@ def test_blas_is_released_only_when_the_last_of_overlapping_pools_closes():
         second.__exit__()
         assert while_open <= {1}
         assert blas_threads() == before
+
+
+def test_any_thread_can_take_and_release_the_limit():
+    def threads_in_a_pool():
+        with Pool():
+            return blas_threads()
+
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as other:
+        assert threads_in_a_pool() | other.submit(threads_in_a_pool).result() <= {1}
+    assert blas_threads() == before
 
 
 def test_blocks_cover_every_row_once():

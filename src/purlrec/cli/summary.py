@@ -12,11 +12,20 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
         f"Positives  {summary['positives']:,} logged, {percent(summary['density'])} of the grid",
         f"Prior      {describe_prior(summary)}",
     ]
-    lines += [
-        f"Tried      {_assignments(trial['settings'])}: held-out NDCG {trial['ndcg']:.3f}"
-        for trial in summary["tried"]
-    ]
+    lines += [f"Tried      {_trial(trial, summary['tried'])}" for trial in summary["tried"]]
     return lines
+
+
+def _trial(trial: Mapping[str, Any], trials: list[Mapping[str, Any]]) -> str:
+    """One try of the search, without the settings that all tries share."""
+    varied = {
+        key: value
+        for key, value in trial["settings"].items()
+        if any(other["settings"].get(key, value) != value for other in trials)
+    }
+    explained = f", explains {percent(trial['explained'])}" if "explained" in trial else ""
+    settings = _assignments(varied or trial["settings"])
+    return f"held-out NDCG {trial['ndcg']:.3f}{explained}: {settings}"
 
 
 def describe_prior(summary: Mapping[str, Any]) -> str:

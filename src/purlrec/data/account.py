@@ -27,8 +27,11 @@ class Account:
         if self.columns:
             roles = (f"{role} = {quoted(name)}" for role, name in self.columns.items())
             lines.append(f"Columns: {', '.join(roles)}.")
-        lines += [f"Left out {counted(n, 'row')}: {why}." for why, n in self.left_out.items()]
-        return lines
+        return lines + [
+            f"Left out {counted(count, 'row')}: {why}."
+            for why, count in self.left_out.items()
+            if not any(why in warning for warning in self.warnings)
+        ]
 
     def to_json(self) -> dict[str, Any]:
         """The account as plain values."""

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -37,8 +37,16 @@ def usable_cores() -> int:
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: Iterable[int]) -> None:
+    for library, count in zip(_blas_libraries(), counts, strict=False):
+        library.set_num_threads(count)
+        # threadpoolctl ignores every thread but the first that set a limit, until that one lets go.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 class _SerialBlas:
@@ -47,19 +55,20 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit: Any = None
+        self._original: list[int] = []
 
     def hold(self) -> None:
         with self._lock:
             if self._holders == 0:
-                self._limit = _blas().limit(limits=1)
+                self._original = [library.num_threads for library in _blas_libraries()]
+                _set_blas_threads(repeat(1))
             self._holders += 1
 
     def release(self) -> None:
         with self._lock:
             self._holders -= 1
             if self._holders == 0:
-                self._limit.restore_original_limits()
+                _set_blas_threads(self._original)
 
     def renew_lock(self) -> None:
         self._lock = threading.Lock()

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from scipy.sparse import csr_array
 
 from purlrec.models.checks import check_number
-from purlrec.models.completion import choose_biased, train_biased
+from purlrec.models.completion import biased_objective, choose_biased, train_biased
 from purlrec.models.completion_model import CompletionModel
 from purlrec.models.fitting import Fitting, Settings
 from purlrec.models.search import Search
 from purlrec.scoring.low_rank import LowRank
+from purlrec.solvers.least_squares import Objective
 
 
 @dataclass(kw_only=True, eq=False)
@@ -22,7 +23,7 @@ class BiasMC(CompletionModel):
     Args:
         alpha: α itself, in (0, 1). It wins over the one that the prior implies.
         solver: "factored", or "convex" for the exact problem on a small grid.
-        rank: The number of factors: 128, or the grid's shorter side if that is less.
+        rank: The number of factors, 128 at most by default.
         penalty: Chosen on held-out positives if not given.
         epochs: The number of sweeps: 15.
     """
@@ -39,10 +40,16 @@ class BiasMC(CompletionModel):
 
     def _choose_settings(self, fitting: Fitting, prior: float) -> Settings:
         alpha = None if self.alpha is None else float(self.alpha)
-        if alpha is None and self.prior is not None:
-            alpha = 1 - fitting.density / prior / 2
-        search = Search(fitting, self._train)
-        return self._final(choose_biased(search, fitting, self._rank(fitting), alpha, self.penalty))
+        rank = self._rank(fitting)
+        if alpha is not None or self.prior is None:
+            search = Search(fitting, self._train)
+            return self._final(choose_biased(search, fitting, rank, alpha, self.penalty))
+        search = self._estimating_search(fitting, prior)
+        wide = choose_biased(search, fitting, rank, 1 - fitting.density / prior / 2, self.penalty)
+        return self._final(self._with_best_rank(search, wide))
+
+    def _objective(self, log: csr_array, settings: Settings) -> Objective:
+        return biased_objective(log, settings)
 
     def _train(self, log: csr_array, settings: Settings, fitting: Fitting) -> LowRank:
         return train_biased(log, settings, fitting)

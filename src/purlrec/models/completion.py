@@ -15,21 +15,28 @@ SEARCH_SWEEPS = 6
 PENALTY_STEP = scaled("penalty", 1.5)
 
 _WEIGHT_STEP = 3.0
+_LOW_RANKS = (2, 4, 8, 16, 32)
+
+
+def biased_objective(log: csr_array, settings: Settings) -> Objective:
+    """α Σ_logged (X − 1)² + (1 − α) Σ_blank X² + λ‖X‖_*, divided through by 1 − α."""
+    alpha, penalty = settings["alpha"], settings["penalty"]
+    return Objective(weight=alpha / (1 - alpha), target=1.0, ridge=penalty / (2 - 2 * alpha))
+
+
+def shifted_objective(log: csr_array, settings: Settings) -> Objective:
+    """‖X − A/(1 − ρ)‖² + λ‖X‖_*. A fold hides more than the whole log, so its target is higher."""
+    users, items = log.shape
+    target = settings["prior"] * users * items / max(log.nnz, 1)
+    return Objective(weight=1.0, target=target, ridge=settings["penalty"] / 2)
 
 
 def train_biased(log: csr_array, settings: Settings, fitting: Fitting) -> LowRank:
-    """α Σ_logged (X − 1)² + (1 − α) Σ_blank X² + λ‖X‖_*, divided through by 1 − α."""
-    alpha, penalty = settings["alpha"], settings["penalty"]
-    objective = Objective(weight=alpha / (1 - alpha), target=1.0, ridge=penalty / (2 - 2 * alpha))
-    return _solve(log, objective, settings, fitting, boxed=False)
+    return _solve(log, biased_objective(log, settings), settings, fitting, boxed=False)
 
 
 def train_shifted(log: csr_array, settings: Settings, fitting: Fitting) -> LowRank:
-    """‖X − A/(1 − ρ)‖² + λ‖X‖_*, with 0 ≤ X ≤ 1."""
-    # A fold hides more than the whole log does, so its target is higher.
-    label_rate = fitting.density * log.nnz / fitting.log.nnz / settings["prior"]
-    objective = Objective(weight=1.0, target=1 / label_rate, ridge=settings["penalty"] / 2)
-    return _solve(log, objective, settings, fitting, boxed=True)
+    return _solve(log, shifted_objective(log, settings), settings, fitting, boxed=True)
 
 
 def choose_biased(
@@ -53,6 +60,18 @@ def choose_biased(
     first_weight = fitting.density**-0.5 if alpha is None else alpha / (1 - alpha)
     start = at_weight(first_weight, 1) | {"rank": rank, "epochs": SEARCH_SWEEPS}
     return search.climb(start | {"solver": "factored"}, moves)
+
+
+def choose_rank(search: Search, wide: Settings) -> Settings:
+    """The penalty that keeps noise out also shrinks the signal. A low rank needs less of it."""
+
+    def rank_step(settings: Settings, direction: int) -> Settings:
+        rank = settings["rank"] + direction * max(settings["rank"] // 4, 1)
+        return settings | {"rank": min(max(rank, 1), wide["rank"])}
+
+    narrow = [wide | {"rank": rank, "penalty": wide["penalty"] / 3} for rank in _LOW_RANKS]
+    best = search.best_of([wide, *(low for low in narrow if low["rank"] < wide["rank"])])
+    return wide if best is wide else search.climb(best, [rank_step, scaled("penalty", 2)])
 
 
 def _solve(

@@ -1,14 +1,25 @@
 """What BiasMC and ShiftMC share as models."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
+
+import numpy as np
+from scipy.sparse import csr_array
 
 from purlrec.data.log import Log
 from purlrec.errors import InputError
+from purlrec.kernels.compiler import Floats
 from purlrec.models.checks import check_choice
+from purlrec.models.completion import choose_rank
 from purlrec.models.factor_model import FactorModel
-from purlrec.models.fitting import Settings
+from purlrec.models.fitting import Fitting, Settings
+from purlrec.models.folds import HELD_OUT_SHARE
+from purlrec.models.search import Search
+from purlrec.scoring.scorer import Scorer
 from purlrec.solvers.convex import MOST_CELLS
+from purlrec.solvers.least_squares import Objective
 
 _SWEEPS = 15
 
@@ -18,6 +29,9 @@ class CompletionModel(FactorModel):
     _solvers: ClassVar[tuple[str, ...]]
 
     solver: str = "factored"
+
+    @abstractmethod
+    def _objective(self, log: csr_array, settings: Settings) -> Objective: ...
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -32,6 +46,38 @@ class CompletionModel(FactorModel):
                 f"{users:,} × {items:,}. Use solver=factored, which has no such limit."
             )
 
+    def _estimating_search(self, fitting: Fitting, prior: float) -> Search:
+        """A search for scores that are right in value, and not only in order."""
+        label_rate = fitting.density / prior
+
+        def explained(scorers: list[Scorer], settings: Settings) -> float:
+            shares = []
+            for fold, scorer in zip(fitting.search_folds, scorers, strict=True):
+                objective = self._objective(fold.train, settings)
+                chance = partial(_implied_chance, objective, label_rate * (1 - HELD_OUT_SHARE))
+                shares.append(
+                    fold.explained(fitting.ranker(scorer), chance, label_rate, fitting.pool)
+                )
+            return float(np.mean(shares))
+
+        return Search(fitting, self._train, aim=explained)
+
+    def _with_best_rank(self, search: Search, wide: Settings) -> Settings:
+        is_open = self.rank is None and self.penalty is None and self.solver != "convex"
+        return choose_rank(search, wide) if is_open else wide
+
     def _final(self, searched: Settings) -> Settings:
         """The search runs a few factored sweeps, whichever solver has the last word."""
         return searched | {"epochs": int(self.epochs or _SWEEPS), "solver": self.solver}
+
+
+def _implied_chance(objective: Objective, label_rate: float, scores: Floats) -> Floats:
+    """The chance that an untrained cell is positive, if its score were the objective's best.
+
+    The best score for a cell that is logged with chance a is  weight·target·a / (weight·a + 1 − a).
+    """
+    weight, target, _ = objective
+    surely_positive = weight * target * label_rate / (weight * label_rate + 1 - label_rate)
+    scores = scores.clip(0, surely_positive)
+    logged = scores / (weight * target - (weight - 1) * scores)
+    return logged * (1 / label_rate - 1) / (1 - logged)

@@ -20,8 +20,8 @@ class Fitted:
     log: csr_array
     """Each positive's own weight."""
     trained: Scorer
-    score_range: Sequence[float] | None
-    """Scores are clipped to this only when shown, so that clipping makes no ties in a list."""
+    score_range: Sequence[float]
+    """If set, scores are clipped to it, but only when shown: clipping makes no ties in a list."""
     settings: dict[str, Any]
     """The given settings and the chosen ones."""
     prior: float
@@ -33,7 +33,10 @@ class Fitted:
         return WithFallback(self.trained, Popular.from_log(self.log))
 
     def shown(self, scores: Floats) -> Floats:
-        return scores if self.score_range is None else scores.clip(*self.score_range)
+        if not self.score_range:
+            return scores
+        lowest, highest = self.score_range
+        return scores.clip(lowest, highest)
 
     @property
     def density(self) -> float:

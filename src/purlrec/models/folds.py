@@ -1,16 +1,21 @@
 """The one set of held-out folds that serves the search, the prior and the calibration."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from purlrec.data.splits import fold_numbers
-from purlrec.kernels.compiler import Ints
+from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import Pool
+from purlrec.prior.rates import held_out_chance
 from purlrec.scoring.ranking import top_k, unlogged_scores, user_blocks
 from purlrec.scoring.scorer import Queries, Scorer, entry_rows
+
+Chance: TypeAlias = Callable[[Floats], Floats]
 
 FOLDS = 10
 HELD_OUT_SHARE = 1 / FOLDS
@@ -26,6 +31,8 @@ class Fold:
     held_out: csr_array
     judges: Ints
     """A sample of the users who have positives on both sides."""
+    sample: Ints
+    """A sample of all users."""
 
     def ndcg(self, scorer: Scorer, pool: Pool) -> float:
         """How well the judges' lists find their held-out positives."""
@@ -40,6 +47,25 @@ class Fold:
 
         blocks = user_blocks(len(self.judges), self.train.shape[1])
         return sum(pool.map(total, blocks)) / max(len(self.judges), 1)
+
+    def explained(self, scorer: Scorer, chance: Chance, label_rate: float, pool: Pool) -> float:
+        """1 − Σ(p − y)² / Σ y² over untrained cells, for chances p and the unknown 0/1 truth y.
+
+        The numerator is Σ y − 2 Σ p·y + Σ p², and the held-out positives are a known share of y.
+        """
+
+        def sums(block: slice) -> Floats:
+            users = self.sample[block]
+            chances = chance(unlogged_scores(scorer, Queries.from_log(self.train, users)))
+            truth = self.held_out[users]
+            found = chances[entry_rows(truth), truth.indices].sum()
+            return np.array([found, np.vdot(chances, chances), truth.nnz], float)
+
+        blocks = user_blocks(len(self.sample), self.train.shape[1])
+        found, squares, held_out = sum(pool.map(sums, blocks), np.zeros(3))
+        return float(
+            (2 * found - squares * held_out_chance(label_rate, HELD_OUT_SHARE)) / max(held_out, 1)
+        )
 
 
 class Folds:
@@ -65,7 +91,9 @@ class Folds:
         train, held_out = _select(self._log, ~is_held_out), _select(self._log, is_held_out)
         can_judge = (np.diff(train.indptr) > 0) & (np.diff(held_out.indptr) > 0)
         judges = self.shuffled_users[can_judge[self.shuffled_users]][:_USERS_TO_JUDGE]
-        return Fold(train, held_out, np.sort(judges))
+        return Fold(
+            train, held_out, np.sort(judges), np.sort(self.shuffled_users[:_USERS_TO_JUDGE])
+        )
 
 
 def _select(log: csr_array, mask: np.ndarray) -> csr_array:

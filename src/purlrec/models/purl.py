@@ -9,7 +9,7 @@ from purlrec.errors import InputError
 from purlrec.models.checks import check_choice, check_number
 from purlrec.models.factor_model import FactorModel
 from purlrec.models.fitting import Fitting, Settings
-from purlrec.models.search import LEAST_GAIN, Search, can_judge, scaled
+from purlrec.models.search import Search, can_judge, is_gain, scaled
 from purlrec.prior.transport import ppt_prior
 from purlrec.scoring.low_rank import LowRank
 from purlrec.scoring.scorer import Scorer
@@ -105,13 +105,13 @@ class PURL(FactorModel):
         """Train on the search folds for as long as held-out accuracy rises."""
         fitting.stage = "Choosing when to stop"
         runs = [_Run(fold.train, settings, fitting) for fold in fitting.search_folds]
-        best_epochs, best_ndcg = _STOPPING_POINTS[0], -np.inf
+        best_epochs, best_ndcg = _STOPPING_POINTS[0], 0.0
         for epochs in _STOPPING_POINTS:
             ndcg = fitting.judge([run.train_until(epochs) for run in runs])
             trial = {"settings": settings | {"epochs": epochs}, "ndcg": ndcg}
             if trial not in fitting.tried:
                 fitting.tried.append(trial)
-            if ndcg > best_ndcg * LEAST_GAIN:
+            if is_gain(best_ndcg, ndcg):
                 best_epochs, best_ndcg = epochs, ndcg
             elif epochs > _SEARCH_EPOCHS:
                 break

@@ -41,7 +41,7 @@ class Recommender(ABC):
     """
 
     name: ClassVar[str]
-    _score_range: ClassVar[tuple[float, float] | None] = None
+    _score_range: ClassVar[tuple[float, ...]] = ()
 
     prior: float | str | None = None
     seed: int = 0
@@ -109,7 +109,7 @@ class Recommender(ABC):
         gets popular items, with a warning.
 
         Args:
-            users: One id, or a sequence, table or file of ids. By default, every user.
+            users: One id, or a sequence, table or `Path` of ids. By default, every user.
             k: The length of each list.
             allow: List only these: item ids, or a table or file of items or of `user, item` pairs.
             deny: Never list these, given likewise.
@@ -248,7 +248,7 @@ class Recommender(ABC):
             rows = np.arange(len(fitted.users))
             ids = fitted.users.take(rows)
         else:
-            ids = read_ids(users)
+            ids = read_ids([users] if isinstance(users, str) else users)
             rows = fitted.users.find(ids)
         filters = [
             read_cell_filter(source, allows, ids, fitted.users, fitted.items)

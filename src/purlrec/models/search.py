@@ -5,7 +5,7 @@ optimiser would need dozens.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from scipy.sparse import csr_array
 
@@ -13,37 +13,48 @@ from purlrec.models.fitting import Fitting, Settings
 from purlrec.scoring.scorer import Scorer
 
 Train: TypeAlias = Callable[[csr_array, Settings, Fitting], Scorer]
+Aim: TypeAlias = Callable[[list[Scorer], Settings], float]
+"""The share of held-out truth that one Scorer for each search fold explains."""
 Move: TypeAlias = Callable[[Settings, int], Settings]
 """The settings one step up (+1) or down (−1) along some axis."""
 
 _MOST_STEPS = 6
-LEAST_GAIN = 1.002
+_LEAST_GAIN = 0.002
 
 
 class Search:
     """Judges settings on the search folds, and never the same ones twice."""
 
-    def __init__(self, fitting: Fitting, train: Train, stage: str | None = None) -> None:
-        """A search with a `stage` of its own is a means to something else, and keeps no record."""
-        self._fitting, self._train, self._stage = fitting, train, stage
+    def __init__(
+        self, fitting: Fitting, train: Train, stage: str | None = None, aim: Aim | None = None
+    ) -> None:
+        """
+        Args:
+            stage: Names a search that is a means to something else, and so keeps no record.
+            aim: What to maximise in place of NDCG.
+        """
+        self._fitting, self._train, self._stage, self._aim = fitting, train, stage, aim
         self._results: dict[str, float] = {}
 
-    def ndcg(self, settings: Settings) -> float:
+    def merit(self, settings: Settings) -> float:
         key = repr([f"{v:.6g}" if isinstance(v, float) else v for v in settings.values()])
         if key not in self._results:
             fitting = self._fitting
             fitting.stage = f"{self._stage or 'Choosing settings'}, try {len(self._results) + 1}"
             scorers = [self._train(fold.train, settings, fitting) for fold in fitting.search_folds]
-            self._results[key] = fitting.judge(scorers)
+            trial: dict[str, Any] = {"settings": settings, "ndcg": fitting.judge(scorers)}
+            if self._aim is not None:
+                trial["explained"] = self._aim(scorers, settings)
+            self._results[key] = trial.get("explained", trial["ndcg"])
             if self._stage is None:
-                fitting.tried.append({"settings": settings, "ndcg": self._results[key]})
+                fitting.tried.append(trial)
         return self._results[key]
 
     def best_of(self, candidates: list[Settings]) -> Settings:
         """The first candidate wins a tie, and wins unjudged if there is nothing to judge."""
         if len(candidates) == 1 or not self._can_judge():
             return candidates[0]
-        return max(candidates, key=self.ndcg)
+        return max(candidates, key=self.merit)
 
     def climb(self, start: Settings, moves: list[Move]) -> Settings:
         """Follow each axis in turn as far as it gains, until none does."""
@@ -60,7 +71,7 @@ class Search:
         for direction in (1, -1):
             for _ in range(_MOST_STEPS):
                 step = move(best, direction)
-                if self.ndcg(best) * LEAST_GAIN >= self.ndcg(step):
+                if not is_gain(self.merit(best), self.merit(step)):
                     break
                 best = step
             if best is not start:
@@ -69,6 +80,10 @@ class Search:
 
     def _can_judge(self) -> bool:
         return bool(self._fitting.search_folds) if self._stage else can_judge(self._fitting)
+
+
+def is_gain(before: float, after: float) -> bool:
+    return after > before + _LEAST_GAIN * abs(before)
 
 
 def can_judge(fitting: Fitting) -> bool:

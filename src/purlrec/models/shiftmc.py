@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from scipy.sparse import csr_array
 
-from purlrec.models.completion import PENALTY_STEP, SEARCH_SWEEPS, train_shifted
+from purlrec.models.completion import PENALTY_STEP, SEARCH_SWEEPS, shifted_objective, train_shifted
 from purlrec.models.completion_model import CompletionModel
 from purlrec.models.fitting import Fitting, Settings
-from purlrec.models.search import Search
 from purlrec.scoring.low_rank import LowRank
+from purlrec.solvers.least_squares import Objective
 
 
 @dataclass(kw_only=True, eq=False)
@@ -20,7 +20,7 @@ class ShiftMC(CompletionModel):
     Args:
         solver: How the box is kept. "factored" clips the scores of free factors, "bounded" keeps
             the factors in [0, √(1/rank)], and "convex" solves the exact problem on a small grid.
-        rank: The number of factors: 128, or the grid's shorter side if that is less.
+        rank: The number of factors, 128 at most by default.
         penalty: Chosen on held-out positives if not given.
         epochs: The number of sweeps: 15.
     """
@@ -38,7 +38,11 @@ class ShiftMC(CompletionModel):
             "solver": "bounded" if self.solver == "bounded" else "factored",
         }
         moves = [PENALTY_STEP] if self.penalty is None else []
-        return self._final(Search(fitting, self._train).climb(start, moves))
+        search = self._estimating_search(fitting, prior)
+        return self._final(self._with_best_rank(search, search.climb(start, moves)))
+
+    def _objective(self, log: csr_array, settings: Settings) -> Objective:
+        return shifted_objective(log, settings)
 
     def _train(self, log: csr_array, settings: Settings, fitting: Fitting) -> LowRank:
         return train_shifted(log, settings, fitting)

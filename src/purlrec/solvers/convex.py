@@ -18,7 +18,7 @@ from purlrec.solvers.least_squares import Objective
 MOST_CELLS = 1_000_000
 
 _MOST_STEPS = 2000
-_TOLERANCE = 1e-5
+_TOLERANCE = 2e-5
 
 
 class Solution(NamedTuple):
@@ -43,12 +43,14 @@ def solve_convex(
         previous, low_rank = low_rank, users @ items.T
         debt += cells - low_rank
         report(step + 1, _MOST_STEPS)
-        gap = max(np.linalg.norm(cells - low_rank), np.linalg.norm(low_rank - previous))
-        if converged := bool(gap <= _TOLERANCE * np.sqrt(log.nnz)):
+        apart, moved = (np.sqrt(np.mean((low_rank - other) ** 2)) for other in (cells, previous))
+        if converged := bool(max(apart, moved) <= _TOLERANCE):
             break
-    return Solution(
-        users.astype(np.float32, order="C"), items.astype(np.float32, order="C"), converged
-    )
+        # Pull harder while the copies disagree, and less once they merely drift together.
+        change = 2 if apart > 3 * moved else 0.5 if moved > 3 * apart else 1
+        pull, debt = pull * change, debt / change
+    users, items = (side.astype(np.float32, order="C") for side in (users, items))
+    return Solution(users, items, converged)
 
 
 def _shrunken_factors(matrix: Floats, amount: float) -> tuple[Floats, Floats]:
