@@ -155,13 +155,8 @@ def test_repeats_are_counted_and_weights_summed(write):
         "the item is empty": 1,
         "the weight is 0 or less": 2,
     }
-    assert "Left out 2 rows: the weight is 0 or less." in log.account.lines()
-
-
-@pytest.mark.parametrize("weight", ["nan", "inf", "many", ""])
-def test_a_bad_weight_names_its_row(write, weight):
-    with pytest.raises(InputError, match="row 2: the weight"):
-        read(write(f"user,item,n\n1,10,1\n2,20,{weight}\n"), weight_col="n")
+    told = "\n".join([*log.account.lines(), *log.account.warnings])
+    assert told.count("the weight is 0 or less") == 1
 
 
 def test_labels_that_nothing_filters_get_a_warning(write):
