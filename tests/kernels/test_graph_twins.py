@@ -9,8 +9,9 @@ from purlrec.kernels.sparse_selection import largest_entries
 NODES = 30
 RANDOM = np.random.default_rng(0)
 STEPS = RANDOM.random((3, NODES, NODES)) < 0.15
-WEIGHTS = RANDOM.random((NODES, 4), np.float32)
-WEIGHTS[:, 0] = 1
+WEIGHTS = RANDOM.random((NODES, 8), np.float32)
+WEIGHTS[:, [0, 4]] = 1
+WEIGHTS[::5, 4:] = 0
 WEIGHTS[::7] = 0
 
 
@@ -22,7 +23,7 @@ def as_step(dense):
 def dense_sums():
     two = [(STEPS[0] * weight) @ STEPS[1] for weight in WEIGHTS.T]
     three = [(sums * weight) @ STEPS[2] for sums, weight in zip(two, WEIGHTS.T, strict=True)]
-    return np.stack([*two, *three], axis=-1)
+    return np.stack([*two[:4], *three[4:]], axis=-1)
 
 
 def test_path_sums_are_weighted_matrix_products():

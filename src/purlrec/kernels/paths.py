@@ -1,11 +1,11 @@
 """Weighted counts of the paths of two and three steps that leave a node.
 
-A route is three matrices, one for each step. For each column w of `weights`,
+A route is three matrices, one for each step. `weights` has a column for each sum:
 
     two steps     Σ w(a)          over the paths  node → a → target
     three steps   Σ w(a) · w(b)   over the paths  node → a → b → target
 
-The first weight is 1, or 0 for a node that paths may not pass through.
+The first weight of each length is 1, or 0 for a node that such paths may not pass through.
 """
 
 from typing import TypeAlias
@@ -22,6 +22,8 @@ Route: TypeAlias = tuple[Step, Step, Step]
 WEIGHTS = 4
 SUMS = 2 * WEIGHTS
 """A target's two-step sums, and then its three-step sums."""
+_WORKING_SUMS = SUMS + WEIGHTS
+"""During a walk they are followed by the three-step sums as they stand after two steps."""
 
 
 @kernel
@@ -42,21 +44,22 @@ def _walk(node: int, route: Route, weights: Floats, sums: Floats, reached: Ints)
                     count += 1
                 for w in range(WEIGHTS):
                     sums[target, w] += weights[a, w]
+                    sums[target, SUMS + w] += weights[a, WEIGHTS + w]
     for b in reached[:count]:
-        if weights[b, 0]:
+        if weights[b, WEIGHTS] and sums[b, SUMS]:
             for target in _neighbours(route[2], b):
                 if sums[target, 0] == 0 and sums[target, WEIGHTS] == 0:
                     reached[count] = target
                     count += 1
                 for w in range(WEIGHTS):
-                    sums[target, WEIGHTS + w] += sums[b, w] * weights[b, w]
+                    sums[target, WEIGHTS + w] += sums[b, SUMS + w] * weights[b, WEIGHTS + w]
     return reached[:count]
 
 
 @kernel
 def _clear(sums: Floats, targets: Ints) -> None:
     for target in targets:
-        for column in range(SUMS):
+        for column in range(_WORKING_SUMS):
             sums[target, column] = 0
 
 
@@ -64,7 +67,8 @@ def _clear(sums: Floats, targets: Ints) -> None:
 def path_sums(start: int, stop: int, pairs: Step, route: Route, weights: Floats) -> Floats:
     """A row of sums for each of the `pairs` whose source is from `start` to `stop`."""
     indptr, targets = pairs
-    sums, reached = np.zeros((len(weights), SUMS), np.float32), np.empty(len(weights), np.int32)
+    sums = np.zeros((len(weights), _WORKING_SUMS), np.float32)
+    reached = np.empty(len(weights), np.int32)
     result = np.empty((indptr[stop] - indptr[start], SUMS), np.float32)
     for node in range(start, stop):
         touched = _walk(node, route, weights, sums, reached)
@@ -80,7 +84,8 @@ def best_connected(
     start: int, stop: int, edges: Step, route: Route, weights: Floats, by: Ints, quotas: Ints
 ) -> tuple[Ints, Ints]:
     """Sources and targets: for each node and each sum in `by`, its quota of best non-neighbours."""
-    sums, reached = np.zeros((len(weights), SUMS), np.float32), np.empty(len(weights), np.int32)
+    sums = np.zeros((len(weights), _WORKING_SUMS), np.float32)
+    reached = np.empty(len(weights), np.int32)
     sources = np.empty(len(by) * quotas[start:stop].sum(), np.int32)
     targets, count = np.empty_like(sources), 0
     for node in range(start, stop):

@@ -1,5 +1,6 @@
 """What the combined model sees of a graph: its short paths, and a low-rank fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,7 +22,8 @@ COMMON_NEIGHBOURS = 0
 RESOURCE_ALLOCATION = 2
 NORMALISED_THREE_STEPS = WEIGHTS + 3
 
-_MOST_TWO_STEP_PATHS = 200_000_000
+_MOST_TWO_STEP_WORK = 300e6
+_MOST_THREE_STEP_WORK = 600e6
 _RANK = 64
 _SWEEPS = 6
 _EDGE_WEIGHT = 64.0
@@ -44,7 +46,7 @@ class Views:
     @classmethod
     def of(cls, adjacency: csr_array, fitting: Fitting) -> Self:
         directed = is_directed(fitting)
-        path_weights = _path_weights(degrees(adjacency, directed))
+        path_weights = _path_weights(adjacency, directed)
         low_rank = _low_rank(adjacency, fitting)
         return cls(
             adjacency,
@@ -73,18 +75,31 @@ def _routes(adjacency: csr_array, directed: bool) -> list[Route]:
     return [(along, along, along), (along, against, along), (against, along, along)]
 
 
-def _path_weights(degree: Floats) -> Floats:
-    """The three heuristics' weights, and the 1 / √degree of Kovács et al. 2019."""
-    weights = [weight(degree) for weight in (common_neighbours, adamic_adar, resource_allocation)]
-    weights.append(np.sqrt(resource_allocation(degree)))
-    return np.column_stack(weights) * _is_passable(degree)[:, None]
+def _path_weights(adjacency: csr_array, directed: bool) -> Floats:
+    """The three heuristics' weights and 1 / √degree, for two steps and then for three.
+
+    If there are too many paths, hubs get no weight: theirs cost the most and say the least.
+    """
+    degree = degrees(adjacency, directed)
+    columns = [weight(degree) for weight in (common_neighbours, adamic_adar, resource_allocation)]
+    weights = np.column_stack([*columns, np.sqrt(resource_allocation(degree))])
+    neighbours = adjacency + adjacency.T if directed else adjacency
+
+    def three_step_work(degree: Floats) -> float:
+        # However many paths bring a walk to a node, it goes on from there only once.
+        return float(degree @ np.minimum(neighbours @ degree, len(degree)))
+
+    short = _within_budget(degree, lambda degree: float(degree @ degree), _MOST_TWO_STEP_WORK)
+    long = short & _within_budget(degree, three_step_work, _MOST_THREE_STEP_WORK)
+    return np.hstack([weights * short[:, None], weights * long[:, None]])
 
 
-def _is_passable(degree: Floats) -> np.ndarray:
-    """False for the largest hubs, if there are too many paths. Theirs cost most and say least."""
-    nodes_by_degree = np.bincount(degree.astype(np.int64))
-    paths_up_to_degree = np.cumsum(nodes_by_degree * np.arange(len(nodes_by_degree)) ** 2)
-    return degree < np.searchsorted(paths_up_to_degree, _MOST_TWO_STEP_PATHS, side="right")
+def _within_budget(degree: Floats, work: Callable[[Floats], float], budget: float) -> np.ndarray:
+    """Which nodes are left once enough hubs are dropped for `work` to fit the budget."""
+    limit = float(degree.max())
+    while work(np.where(degree <= limit, degree.astype(np.float64), 0)) > budget:
+        limit *= 0.9
+    return degree <= limit
 
 
 def _clustering(adjacency: csr_array, path_weights: Floats, pool: Pool) -> list[Floats]:
