@@ -1,0 +1,131 @@
+"""Link prediction: accuracy on public and generated graphs, and the cost of a million edges.
+
+PURLREC_DATA=FOLDER python benchmarks/links.py [public] [generated] [scale]
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from purlrec.data.graph_reader import read_graph
+from purlrec.evaluation.held_out_edges import split_edges
+from purlrec.evaluation.miss_curve import MissCurve
+from purlrec.tasks.links.comparison import compare_link_models
+from purlrec.tasks.links.names import DEFAULT_LINK_MODEL, LINK_MODELS
+
+Curves = dict[str, MissCurve]
+
+PICTURE = Path(__file__).parent.parent / "docs" / "images" / "links.png"
+HEURISTICS = ("common-neighbours", "adamic-adar", "resource-allocation", "katz", "low-rank-katz")
+RATES = (1e-4, 6e-4)
+# BiasMC's miss rate at each false-positive rate, read off the plots of Hsieh et al. 2015.
+PAPER = {"ca-GrQc": {1e-4: 0.65, 6e-4: 0.51}, "ca-HepPh": {1e-4: 0.26}}
+
+
+def public() -> None:
+    """Half the edges of each co-author graph's largest component predict the other half."""
+    if "PURLREC_DATA" not in os.environ:
+        sys.exit("Set PURLREC_DATA to the folder that holds splits/ca-grqc and splits/ca-hepph.")
+    results = {}
+    for name, paper in PAPER.items():
+        folder = Path(os.environ["PURLREC_DATA"]) / "splits" / name.lower()
+        train, test = (read_graph(folder / f"{part}.csv.gz") for part in ("train", "test"))
+        curves = results[name] = compare_link_models(train, LINK_MODELS, test)
+        rows = [[model, c.precision(), *map(c.miss_rate, RATES)] for model, c in curves.items()]
+        rows.append(["BiasMC in the paper", "", *(paper.get(rate, "") for rate in RATES)])
+        print_table([name, "precision", "miss rate at 1e-4", "at 6e-4"], rows)
+        print(f"The default has {lead(curves)[-1]:.3f} times the best heuristic's precision.\n")
+    print("The paper's two larger graphs were not run.\n")
+    draw(results)
+
+
+def generated() -> None:
+    """Graphs of other kinds, with three tenths of their edges held out."""
+    graphs = {
+        "power law with triangles": nx.powerlaw_cluster_graph(4000, 6, 0.4, seed=7),
+        "small world": nx.watts_strogatz_graph(3000, 12, 0.15, seed=7),
+        "geometric": nx.random_geometric_graph(3000, 0.04, seed=7),
+        "overlapping groups": nx.uniform_random_intersection_graph(3000, 800, 0.0025, seed=7),
+        "planted communities": nx.planted_partition_graph(40, 50, 0.25, 0.001, seed=7),
+        "preferential attachment": nx.barabasi_albert_graph(4000, 6, seed=7),
+        "directed scale-free": nx.DiGraph(nx.scale_free_graph(5000, 0.2, 0.75, 0.05, seed=7)),
+    }
+    rows = []
+    for name, graph in graphs.items():
+        graph.remove_edges_from(list(nx.selfloop_edges(graph)))
+        train, test = split_edges(read_graph(graph), 0.3, seed=7)
+        curves = compare_link_models(train, [DEFAULT_LINK_MODEL, *HEURISTICS], test)
+        rows.append([name, f"{graph.number_of_edges():,}", *lead(curves)])
+    print_table(["graph", "edges", "default", "best heuristic", "its precision", "ratio"], rows)
+
+
+def scale() -> None:
+    """`links -k 10` in a process of its own, whose peak memory is then its own too."""
+    with TemporaryDirectory() as folder:
+        edges, path = power_law_edges(nodes=250_000, edges=1_000_000), Path(folder, "edges.csv")
+        edges.to_csv(path, index=False)
+        command = ["links", str(path), "-k", "10", "--threads", "2", "-o", f"{folder}/links.csv"]
+        start = time.perf_counter()
+        _, status, usage = os.wait4(
+            subprocess.Popen([sys.executable, "-m", "purlrec", *command]).pid, 0
+        )
+        seconds = time.perf_counter() - start
+    if status:
+        sys.exit("purlrec links failed.")
+    degrees = edges.stack().value_counts()
+    sizes = (f"{size:,}" for size in (len(edges), len(degrees), degrees.max(), round(seconds)))
+    header = ["edges", "nodes", "largest degree", "seconds", "peak GB"]
+    print_table(header, [[*sizes, f"{usage.ru_maxrss * 1024 / 1e9:.1f}"]])
+
+
+def power_law_edges(nodes: int, edges: int, exponent: float = 2.3) -> pd.DataFrame:
+    """Chung and Lu's model: each end of an edge is drawn in proportion to its node's weight."""
+    weights = np.arange(1, nodes + 1) ** (-1 / (exponent - 1))
+    ends = np.random.default_rng(0).choice(nodes, (2 * edges, 2), p=weights / weights.sum())
+    pairs = pd.DataFrame(np.sort(ends), columns=["source", "target"])
+    return pairs[pairs["source"] != pairs["target"]].drop_duplicates().head(edges)
+
+
+def lead(curves: Curves) -> tuple[float, str, float, float]:
+    """The default's precision, the best heuristic, its precision, and the ratio of the two."""
+    best = max(HEURISTICS, key=lambda name: curves[name].precision())
+    ours, theirs = curves[DEFAULT_LINK_MODEL].precision(), curves[best].precision()
+    return ours, best, theirs, ours / theirs
+
+
+def draw(results: dict[str, Curves]) -> None:
+    figure = Figure(figsize=(11, 4.5), layout="constrained")
+    rates = np.geomspace(1e-6, 1, 300)
+    panels = figure.subplots(1, len(results), sharey=True)
+    for axes, (name, curves) in zip(panels, results.items(), strict=True):
+        for model, curve in curves.items():
+            style = {"linestyle": "--", "linewidth": 1} if model in HEURISTICS else {"linewidth": 2}
+            axes.plot(rates, [curve.miss_rate(rate) for rate in rates], label=model, **style)
+        axes.plot(list(PAPER[name]), list(PAPER[name].values()), "kx", label="BiasMC in the paper")
+        axes.set(title=name, xscale="log", xlabel="false-positive rate", ylim=(0, 1))
+        axes.grid(alpha=0.3)
+    panels[0].set_ylabel("miss rate")
+    panels[-1].legend()
+    figure.savefig(PICTURE, dpi=100)
+
+
+def print_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (public, generated, scale)}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()
