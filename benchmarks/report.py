@@ -4,12 +4,28 @@ import os
 import sys
 from pathlib import Path
 
+import purlrec
+
 
 def data_folder() -> Path:
     folder = os.environ.get("PURLREC_DATA")
     if not folder or not Path(folder).is_dir():
         sys.exit("Set PURLREC_DATA to the folder of public data sets: see docs/benchmarks.md.")
     return Path(folder)
+
+
+def read_retail(**options) -> purlrec.Log:
+    """Online Retail's purchases: rows with a customer and a quantity above 0."""
+    path = data_folder() / "online-retail" / "online-retail.csv.gz"
+    where = "Quantity > 0 AND CustomerID IS NOT NULL" + options.pop("and_where", "")
+    return purlrec.read(path, user_col="CustomerID", item_col="StockCode", where=where, **options)
+
+
+def run_parts(*parts) -> None:
+    """Run the parts that the command line names, or else all of them."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
 
 
 def print_header(title: str, *columns: str) -> None:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from purlrec.data.reader import read
     from purlrec.models.biasmc import BiasMC
     from purlrec.models.comparison import evaluate
+    from purlrec.models.estimation import estimate_prior
     from purlrec.models.loading import load
     from purlrec.models.popularity import Popularity
     from purlrec.models.purl import PURL
@@ -24,6 +25,7 @@ __all__ = [
     "Popularity",
     "PurlrecWarning",
     "ShiftMC",
+    "estimate_prior",
     "evaluate",
     "load",
     "predict_links",
@@ -37,6 +39,7 @@ _HOMES = {
     "PURL": "models.purl",
     "Popularity": "models.popularity",
     "ShiftMC": "models.shiftmc",
+    "estimate_prior": "models.estimation",
     "evaluate": "models.comparison",
     "load": "models.loading",
     "predict_links": "tasks.links.predict",

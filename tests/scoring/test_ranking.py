@@ -4,8 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 from purlrec.kernels.pool import Pool
+from purlrec.scoring.ladder import Ladder, unlogged_ladders
 from purlrec.scoring.low_rank import LowRank
-from purlrec.scoring.ranking import count_above, score_pairs
+from purlrec.scoring.ranking import score_pairs
 from purlrec.scoring.scorer import Queries, take_rows
 
 RANDOM = np.random.default_rng(0)
@@ -26,10 +27,19 @@ def test_pairs_are_scored_in_the_order_asked(pool):
     assert_allclose(score_pairs(SCORER, LOG, rows, items, pool), SCORES[rows, items], atol=1e-4)
 
 
-def test_only_unlogged_cells_of_the_chosen_users_are_counted(pool):
-    users, cuts = np.arange(0, 2500, 2), np.array([3.0, -1.5, 100.0], np.float32)
+def test_a_ladder_ranks_scores_among_the_chosen_users_unlogged_cells(pool):
+    users, cuts = np.arange(0, 2500, 2), np.array([100.0, 19.0, 3.0, -1.5], np.float32)
     cells = SCORES[users][~LOGGED[users]]
-    assert_array_equal(count_above(SCORER, LOG, users, cuts, pool), (cells[:, None] > cuts).sum(0))
+    (ladder,) = unlogged_ladders(SCORER, LOG, users, pool)
+    above = (cells[:, None] > cuts).sum(0)
+    assert ladder.cells == len(cells)
+    assert_allclose(ladder.ranks(cuts), above, rtol=0.005)
+    assert_allclose(ladder.scores_at(above[1:]), cuts[1:], atol=0.1)
+
+
+def test_tied_scores_are_spread_evenly_over_the_cells_that_they_tie_with():
+    ladder = Ladder.of(np.array([5.0] * 10 + [1.0] * 80))
+    assert_allclose(ladder.ranks(np.array([1.0, 5.0, 1.0])), [5, 30, 70])
 
 
 def test_a_user_scores_alike_alone_and_in_a_block():

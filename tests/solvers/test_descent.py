@@ -66,7 +66,7 @@ def test_threads_change_no_bit_when_there_are_many_sampled_batches():
 
 
 def test_items_are_drawn_as_often_as_their_chances_say():
-    chances = inclusion_chances(np.array([0, 0, 1, 2, 3, 5, 9, 20, 500, 900]), 5)
+    chances = inclusion_chances(np.array([1.0, 1, 1, 2, 3, 5, 9, 20, 500, 900]), 5)
     samples = draw_samples(chances, 1000, np.random.default_rng(0))
     assert {len(set(sample)) for sample in samples} == {5}
     assert chances[-1] == 1

@@ -10,7 +10,9 @@ from purlrec.cli.fit import fit
 from purlrec.cli.info import info
 from purlrec.cli.links import links
 from purlrec.cli.predict import predict
+from purlrec.cli.prior import prior
 from purlrec.cli.recommend import recommend
+from purlrec.cli.sample import sample
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, fit, recommend, predict, evaluate, links, info):
+for command in (demo, fit, recommend, predict, prior, sample, evaluate, links, info):
     app.command()(command)
 
 

@@ -49,8 +49,9 @@ def _show_list(model: Any, shop: "Shop", customer: str) -> None:
     bought = shop.purchases["item"][shop.purchases["user"] == customer]
     wanted = set(shop.hidden["item"][shop.hidden["user"] == customer])
     say(f"\n{customer} made {len(bought)} purchases: {', '.join(bought.head(3))}, ...")
-    for rank, item in enumerate(model.recommend([customer], ITEMS_SHOWN)["item"], start=1):
-        say(f"  {rank}. {item:<24}{'wanted' if item in wanted else 'not wanted'}")
+    for row in model.recommend([customer], ITEMS_SHOWN).itertuples():
+        truth = "wanted" if row.item in wanted else "not wanted"
+        say(f"  {row.rank}. {row.item:<24}{row.probability:>4.0%} likely, and in truth {truth}")
 
 
 def _show_accuracy(models: list[Any], shop: "Shop", log: "purlrec.Log") -> None:

@@ -27,22 +27,6 @@ Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting of the --model. Repeatable."),
 ]
-Prior = Annotated[
-    float | None,
-    Option(
-        "--prior",
-        metavar="P",
-        help="The share of all pairs that are true positives. Estimated if not given.",
-    ),
-]
-UsersFile = Annotated[
-    Path | None,
-    Option("--users", metavar="FILE", help="More users for the grid: ids in the first column."),
-]
-ItemsFile = Annotated[
-    Path | None,
-    Option("--items", metavar="FILE", help="More items for the grid: ids in the first column."),
-]
 
 
 def fit(
@@ -52,11 +36,12 @@ def fit(
     item_col: options.ItemColumn = None,
     weight_col: options.WeightColumn = None,
     where: options.Where = None,
-    users: UsersFile = None,
-    items: ItemsFile = None,
+    users: options.MoreUsers = None,
+    items: options.MoreItems = None,
     model_name: ModelName = None,
     assignments: Assignments = None,
-    prior: Prior = None,
+    prior: options.Prior = None,
+    labels: options.LabelsFile = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     as_json: options.AsJson = False,
@@ -66,7 +51,7 @@ def fit(
         raise InputError(
             f"--set needs --model, as each model has its own settings. Add --model {DEFAULT_MODEL}."
         )
-    check_output(output, inputs=[log_file, users, items])
+    check_output(output, inputs=[log_file, users, items, labels])
     settings = parse_settings(assignments or []) | given(prior=prior, seed=seed, threads=threads)
     model = make_model(DEFAULT_MODEL if model_name is None else model_name, **settings)
     log = read_log(
@@ -79,7 +64,7 @@ def fit(
         items=items,
     )
     with progress_bar() as report:
-        model.fit(log, progress=report)
+        model.fit(log, labels=labels, progress=report)
     model.save(output)
     note(f"Wrote {output}.")
 

@@ -3,7 +3,7 @@
 import purlrec
 from purlrec.cli import options
 from purlrec.cli.messages import say, say_json
-from purlrec.cli.summary import summary_lines
+from purlrec.cli.summary import labelled, summary_lines
 
 
 def info(model_file: options.ModelFile, as_json: options.AsJson = False) -> None:
@@ -14,4 +14,4 @@ def info(model_file: options.ModelFile, as_json: options.AsJson = False) -> None
         return
     say("\n".join(summary_lines(summary)))
     for warning in summary["warnings"]:
-        say(f"Warning    {warning}")
+        say(labelled("Warning", warning))

@@ -9,6 +9,7 @@ import purlrec
 from purlrec.cli import options
 from purlrec.cli.files import check_table_output, write_result
 from purlrec.cli.graphs import Directed, read_edges
+from purlrec.cli.messages import note
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
 from purlrec.errors import InputError
@@ -47,6 +48,8 @@ def links(
     k: ForEachNode = None,
     directed: Directed = False,
     model_name: ModelName = None,
+    prior: options.Prior = None,
+    min_probability: options.MinProbability = None,
     source_col: SourceColumn = None,
     target_col: TargetColumn = None,
     where: options.Where = None,
@@ -55,6 +58,8 @@ def links(
     output: options.TableOutput = None,
 ) -> None:
     """List the likeliest missing edges of a graph."""
+    from purlrec.prior.estimate import ASSUMPTIONS
+
     if n is not None and k is not None:
         raise InputError("-n counts the links in all, and -k those of each node. Give only one.")
     model = usual_name(model_name)
@@ -62,6 +67,12 @@ def links(
     graph = read_edges(edges_file, directed, source_col, target_col, where)
     with progress_bar() as report:
         table = purlrec.predict_links(
-            graph, n, k, model=model, progress=report, **given(seed=seed, threads=threads)
+            graph,
+            n,
+            k,
+            model=model,
+            progress=report,
+            **given(prior=prior, min_probability=min_probability, seed=seed, threads=threads),
         )
+    note(f"Assumed for the probabilities: {ASSUMPTIONS['log' if prior is None else 'given']}")
     write_result([table], output)

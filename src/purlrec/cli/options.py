@@ -26,6 +26,26 @@ Where = Annotated[
     str | None,
     Option("--where", metavar="SQL", help='Keep only these rows, as in "rating >= 4".'),
 ]
+MoreUsers = Annotated[
+    Path | None,
+    Option("--users", metavar="FILE", help="More users for the grid: ids in the first column."),
+]
+MoreItems = Annotated[
+    Path | None,
+    Option("--items", metavar="FILE", help="More items for the grid: ids in the first column."),
+]
+Prior = Annotated[
+    float | None,
+    Option(
+        "--prior",
+        metavar="P",
+        help="The share of all pairs that are true positives. Estimated if not given.",
+    ),
+]
+LabelsFile = Annotated[
+    Path | None,
+    Option("--labels", metavar="FILE", help="True answers for random pairs: user, item, label."),
+]
 
 Seed = Annotated[
     int | None,
@@ -37,6 +57,10 @@ Threads = Annotated[
 ]
 
 ListLength = Annotated[int, Option("-k", metavar="N", min=1, help="The length of each list.")]
+MinProbability = Annotated[
+    float | None,
+    Option("--min-probability", metavar="P", help="Leave out the rows that are less likely."),
+]
 TableOutput = Annotated[
     Path | None,
     Option(

@@ -45,6 +45,7 @@ def recommend(
     allow: Allow = None,
     deny: Deny = None,
     include_seen: IncludeSeen = False,
+    min_probability: options.MinProbability = None,
     output: options.TableOutput = None,
 ) -> None:
     """List the best items for each user."""
@@ -55,7 +56,9 @@ def recommend(
     check_table_output(output, inputs=[model_file, users_file, allow, deny])
     model = purlrec.load(model_file)
     users = (named_users or None) if users_file is None else read_ids(users_file)
-    blocks = model.recommend_blocks(users, k, allow=allow, deny=deny, include_seen=include_seen)
+    blocks = model.recommend_blocks(
+        users, k, allow=allow, deny=deny, include_seen=include_seen, min_probability=min_probability
+    )
     if output is None:
         # No bar: it would be drawn through the rows on the same screen.
         write_result(blocks, output)

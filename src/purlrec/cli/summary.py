@@ -6,14 +6,26 @@ from typing import Any
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     """What `fit` and `info` print without `--json`."""
-    lines = [
-        f"Model      {summary['model']}",
-        f"Settings   {_assignments(summary['settings'])}",
-        f"Positives  {summary['positives']:,} logged, {percent(summary['density'])} of the grid",
-        f"Prior      {describe_prior(summary)}",
+    low, high = summary["interval"]
+    interval = "" if low == high else f" (90% interval: {percent(low)} to {percent(high)})"
+    rows = [
+        ("Model", summary["model"]),
+        ("Settings", _assignments(summary["settings"])),
+        (
+            "Positives",
+            f"{summary['positives']:,} logged, {percent(summary['density'])} of the grid",
+        ),
+        ("Prior", describe_prior(summary) + interval),
+        ("Missing", f"about {summary['missing']:,} true positives"),
+        ("Assumed", summary["assumption"]),
+        ("Probability", summary["probability"] or "not calibrated"),
+        *(("Tried", _trial(trial, summary["tried"])) for trial in summary["tried"]),
     ]
-    lines += [f"Tried      {_trial(trial, summary['tried'])}" for trial in summary["tried"]]
-    return lines
+    return [labelled(label, text) for label, text in rows]
+
+
+def labelled(label: str, text: str) -> str:
+    return f"{label:<13}{text}"
 
 
 def _trial(trial: Mapping[str, Any], trials: list[Mapping[str, Any]]) -> str:

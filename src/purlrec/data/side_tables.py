@@ -66,7 +66,7 @@ def read_pairs(
         rows, columns = log.pairs()
         return Pairs(log.users.take(rows), log.items.take(columns), None, None)
     with open_table(source, named_columns=named_columns(user_col, item_col)) as table:
-        pairs = _pairs_in(table, choose_columns(table, user_col, item_col), where)
+        pairs = pairs_in(table, choose_columns(table, user_col, item_col), where)
     if is_path(source) and len(pairs.users) == 0:
         raise InputError(f"{table.name} has no rows. Give one row for each user and item.")
     return pairs
@@ -131,7 +131,7 @@ def _item_column(table: Table) -> int:
     return _first_column(table)
 
 
-def _pairs_in(table: Table, columns: dict[str, int], where: str | None) -> Pairs:
+def pairs_in(table: Table, columns: dict[str, int], where: str | None) -> Pairs:
     selection = {role: table.id_sql(position) for role, position in columns.items()}
     selection["wanted"] = condition_sql(table, where)
     if set(table.positions_of("label")) - set(columns.values()):

@@ -27,6 +27,7 @@ class ListRequest:
     """Each asked user's row, or −1."""
     k: int
     include_seen: bool
+    min_probability: float | None
     filters: list[CellFilter]
 
 
@@ -51,12 +52,18 @@ def list_tables(fitted: Fitted, request: ListRequest, threads: int | None) -> It
         with Pool(threads) as pool:
             parts = list(pool.map(list_block, blocks[first : first + blocks_per_table]))
         lists = Lists(*map(np.concatenate, zip(*parts, strict=True)))
+        probabilities = fitted.probabilities(
+            request.rows[lists.positions], lists.items, lists.scores
+        )
+        if request.min_probability is not None:
+            kept = probabilities >= np.float32(request.min_probability)
+            lists, probabilities = lists.only(kept), probabilities[kept]
         yield {
             "user": request.ids[lists.positions],
             "item": fitted.items.take(lists.items),
             "rank": lists.ranks + 1,
             "score": fitted.shown(lists.scores),
-            "probability": np.full(len(lists.scores), np.nan, np.float32),
+            "probability": probabilities,
         }
 
 
@@ -72,20 +79,21 @@ def pair_table(
             f"No score for {counted(int((~known).sum()), 'pair')} with an id that the model does "
             f"not know, such as {example!r}."
         )
-    scores = np.full(len(rows), np.nan, np.float32)
+    scores, probabilities = np.full((2, len(rows)), np.nan, np.float32)
+    rows, items = rows[known], items[known]
     with Pool(threads) as pool:
-        scores[known] = score_pairs(fitted.scorer, fitted.log, rows[known], items[known], pool)
+        scores[known] = score_pairs(fitted.scorer, fitted.log, rows, items, pool)
+    probabilities[known] = fitted.probabilities(rows, items, scores[known])
     return {
         "user": user_ids,
         "item": item_ids,
         "score": fitted.shown(scores),
-        "probability": np.full(len(scores), np.nan, np.float32),
+        "probability": probabilities,
     }
 
 
 def warn_of_fallbacks(fitted: Fitted, ids: np.ndarray, rows: Ints) -> None:
-    counts = fitted.log.indptr[rows + 1] - fitted.log.indptr[rows]
-    reasons = {"unknown user": rows < 0, "unlogged user": (rows >= 0) & (counts == 0)}
+    reasons = {"unknown user": rows < 0, "unlogged user": (rows >= 0) & (fitted.counts(rows) == 0)}
     for noun, which in reasons.items():
         if which.any():
             warn(

@@ -36,6 +36,12 @@ def check_flag(name: str, value: Any) -> None:
         raise InputError(f"{name} must be true or false, not {value!r}.")
 
 
+def check_seed_and_threads(seed: Any, threads: Any) -> None:
+    check_whole("seed", seed, least=0)
+    if threads is not None:
+        check_whole("threads", threads, least=1, most=1024)
+
+
 def check_prior_fits(prior: float, density: float) -> None:
     if prior <= density and prior < 1:
         raise InputError(

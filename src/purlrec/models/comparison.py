@@ -47,7 +47,7 @@ def evaluate(
     """
     _check_whole_number("k", k, least=1)
     _check_whole_number("seed", seed, least=0)
-    contenders = _contenders(models, seed=seed, threads=threads)
+    contenders = _contenders(models, seed=seed, threads=threads, probabilities=False)
     train = read(log)
     if test is None:
         train, test = random_split(train, seed=seed)
@@ -75,11 +75,14 @@ def _contenders(models: Any, **settings: Any) -> list[Any]:
         models = [models]
     contenders = [_contender(model, settings) for model in models]
     if all(model.name != BASELINE for model in contenders):
-        contenders.append(make_model(BASELINE, **settings))
+        contenders.append(_contender(BASELINE, settings))
     return contenders
 
 
 def _contender(model: Any, settings: dict[str, Any]) -> Any:
+    if model == BASELINE:
+        # Its lists do not depend on the prior, so none need be estimated.
+        return make_model(model, prior=1.0, **settings)
     if isinstance(model, str):
         return make_model(model, **settings)
     if isinstance(model, type) or not hasattr(model, "recommend_blocks"):

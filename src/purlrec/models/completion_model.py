@@ -66,6 +66,9 @@ class CompletionModel(FactorModel):
         is_open = self.rank is None and self.penalty is None and self.solver != "convex"
         return choose_rank(search, wide) if is_open else wide
 
+    def _fold_settings(self, settings: Settings) -> Settings:
+        return settings | {"solver": "factored"} if self.solver == "convex" else settings
+
     def _final(self, searched: Settings) -> Settings:
         """The search runs a few factored sweeps, whichever solver has the last word."""
         return searched | {"epochs": int(self.epochs or _SWEEPS), "solver": self.solver}

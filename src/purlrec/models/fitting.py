@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from purlrec.errors import warn
 from purlrec.kernels.pool import Pool
 from purlrec.models.folds import Fold, Folds
+from purlrec.prior.estimate import PriorEstimate
 from purlrec.scoring.scorer import Scorer, WithoutLoops
 
 Settings: TypeAlias = dict[str, Any]
@@ -32,6 +33,10 @@ class Fitting:
     graph: Literal["directed", "undirected"] | None = None
     """Set if the log is a graph's adjacency matrix, whose diagonal is no candidate."""
     stage: str = ""
+    estimate: PriorEstimate | None = None
+    """The prior, once it has been found."""
+    training_prior: float | None = None
+    """What PPT last estimated, if it ran."""
     tried: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

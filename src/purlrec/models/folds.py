@@ -12,7 +12,7 @@ from purlrec.data.splits import fold_numbers
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import Pool
 from purlrec.prior.rates import held_out_chance
-from purlrec.scoring.ranking import top_k, unlogged_scores, user_blocks
+from purlrec.scoring.ranking import score_pairs, top_k, unlogged_scores, user_blocks
 from purlrec.scoring.scorer import Queries, Scorer, entry_rows
 
 Chance: TypeAlias = Callable[[Floats], Floats]
@@ -47,6 +47,12 @@ class Fold:
 
         blocks = user_blocks(len(self.judges), self.train.shape[1])
         return sum(pool.map(total, blocks)) / max(len(self.judges), 1)
+
+    def held_out_scores(self, scorer: Scorer, users: Ints, pool: Pool) -> tuple[Floats, Ints]:
+        """The score and the item of each of the users' held-out positives."""
+        truth = self.held_out[users]
+        rows = users[entry_rows(truth)]
+        return score_pairs(scorer, self.train, rows, truth.indices, pool), truth.indices
 
     def explained(self, scorer: Scorer, chance: Chance, label_rate: float, pool: Pool) -> float:
         """1 − Σ(p − y)² / Σ y² over untrained cells, for chances p and the unknown 0/1 truth y.
@@ -85,6 +91,12 @@ class Folds:
     def count_for(self, positives: int, most: int = FOLDS) -> int:
         """How many folds it takes to hold out that many positives."""
         return min(math.ceil(positives / (self._log.nnz * HELD_OUT_SHARE)), most)
+
+    def plan(self, positives: int, cells: int, most: int = FOLDS) -> tuple[int, Ints]:
+        """How many folds, and which users, give that many hits if at most `cells` are scored."""
+        users, items = self._log.shape
+        count = min(self.count_for(positives, most), max(cells // (users * items), 1))
+        return count, np.sort(self.shuffled_users[: max(cells // items, 1)])
 
     def __getitem__(self, number: int) -> Fold:
         is_held_out = self._numbers == number

@@ -1,30 +1,67 @@
-"""The prior, from a pilot model that needs no prior itself: weighted least squares."""
+"""The prior from the log alone, through a pilot model that needs no prior itself."""
 
 import numpy as np
 
+from purlrec.kernels.compiler import Floats, Ints
 from purlrec.models.completion import choose_biased, train_biased
 from purlrec.models.fitting import Fitting
-from purlrec.models.folds import HELD_OUT_SHARE
+from purlrec.models.folds import HELD_OUT_SHARE, Fold
 from purlrec.models.search import Search
-from purlrec.prior.ranks import label_rate
-from purlrec.scoring.ranking import count_above, score_pairs
-from purlrec.scoring.scorer import entry_rows
+from purlrec.prior.estimate import PriorEstimate, from_hits
+from purlrec.prior.hits import Hits
+from purlrec.prior.plateau import FITTED_SHARE
+from purlrec.scoring.ladder import unlogged_ladders
+from purlrec.scoring.scorer import Scorer
 
 _RANK = 64
+_ENOUGH_HITS = 200_000
+_MOST_CELLS = 1_300_000_000
+_STAGE = "Estimating the prior"
 
 
-def pilot_prior(fitting: Fitting) -> float:
-    search = Search(fitting, train_biased, stage="Estimating the prior")
+def pilot_estimate(fitting: Fitting) -> PriorEstimate:
+    return from_hits(*pilot_hits(fitting), HELD_OUT_SHARE, fitting.density, fitting.log.shape)
+
+
+def pilot_hits(fitting: Fitting) -> tuple[Hits, Hits, Hits]:
+    """Cross-fitted hits among all items, among popular ones, and among rare ones.
+
+    Ranks are exact only as far down as the prior's estimate reads them.
+    """
+    search = Search(fitting, train_biased, stage=_STAGE)
     settings = choose_biased(search, fitting, min(_RANK, *fitting.log.shape), None, None)
-    users = np.sort(fitting.folds.shuffled_users[: 500_000_000 // fitting.log.shape[1]])
-    count = fitting.folds.count_for(200_000)
-    ranks = []
+    count, users = fitting.folds.plan(_ENOUGH_HITS, _MOST_CELLS)
+    by_fold = []
     for number in range(count):
+        fitting.stage = f"{_STAGE}, fold {number + 1} of {count}"
         fold = fitting.folds[number]
         scorer = fitting.ranker(train_biased(fold.train, settings, fitting))
-        held_out = fold.held_out[users]
-        rows = users[entry_rows(held_out)]
-        scores = score_pairs(scorer, fold.train, rows, held_out.indices, fitting.pool)
-        cuts = np.sort(scores)[len(scores) // 2 :]
-        ranks.append(count_above(scorer, fold.train, users, cuts, fitting.pool))
-    return min(1.0, fitting.density / label_rate(np.concatenate(ranks), count, HELD_OUT_SHARE))
+        by_fold.append(_rank_held_out(scorer, fold, users, fitting))
+    everything, popular, rare = (
+        Hits.pooled(*zip(*group, strict=True)) for group in zip(*by_fold, strict=True)
+    )
+    return everything, popular, rare
+
+
+def _rank_held_out(
+    scorer: Scorer, fold: Fold, users: Ints, fitting: Fitting
+) -> list[tuple[Floats, float]]:
+    """The ranks, and the number of untrained cells, for all items, popular ones and rare ones."""
+    scores, items = fold.held_out_scores(scorer, users, fitting.pool)
+    counts = np.bincount(fold.train.indices, minlength=fold.train.shape[1])
+    is_popular = counts > (np.median(counts[items]) if len(items) else 0)
+    groups = [is_popular, ~is_popular]
+
+    tops = [np.quantile(scores[g[items]], 1 - 1.5 * FITTED_SHARE) for g in groups if g[items].any()]
+    floor = float(min(tops, default=np.inf))
+    popular, rare = unlogged_ladders(scorer, fold.train, users, fitting.pool, floor, groups)
+    trained_items = fold.train[users].indices
+    results = []
+    for ladder, group in zip(
+        [popular.joined(rare), popular, rare], [is_popular | ~is_popular, *groups], strict=True
+    ):
+        cells = len(users) * float(group.sum()) - float(group[trained_items].sum())
+        of_group = scores[group[items]]
+        ranks = ladder.ranks(of_group[of_group > floor])
+        results.append((np.append(ranks, np.full(len(of_group) - len(ranks), cells)), cells))
+    return results

@@ -145,6 +145,8 @@ class _Run:
                 descent.prior = self._settings["boost"] * self._transported_prior()
             descent.epoch(self._settings["penalty"])
             self._fitting.report(descent.epochs, epochs)
+        if self._is_progressive:
+            self._fitting.training_prior = descent.prior / self._settings["boost"]
         return LowRank(*descent.factors())
 
     def _transported_prior(self) -> float:

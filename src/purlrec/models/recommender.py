@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -11,19 +12,31 @@ from scipy.sparse import csr_array
 
 from purlrec.data.frames import FrameKind, make_frame
 from purlrec.data.ids import Vocabulary
+from purlrec.data.labels import Labels, read_labels
 from purlrec.data.log import Log
 from purlrec.data.reader import read
 from purlrec.data.side_tables import read_ids, read_pairs
 from purlrec.errors import InputError
 from purlrec.kernels.pool import Pool
 from purlrec.models import answers
-from purlrec.models.checks import check_flag, check_number, check_prior_fits, check_whole
+from purlrec.models.calibrating import calibrate
+from purlrec.models.checks import (
+    check_flag,
+    check_number,
+    check_prior_fits,
+    check_seed_and_threads,
+    check_whole,
+)
+from purlrec.models.estimation import find_prior
 from purlrec.models.filters import read_cell_filter
 from purlrec.models.fitted import Fitted
 from purlrec.models.fitting import Fitting, Progress, Settings
+from purlrec.models.label_sample import sample_table
 from purlrec.models.model_file import FORMAT_VERSION, write_model_file
-from purlrec.models.pilot import pilot_prior
+from purlrec.scoring.ranking import score_pairs
 from purlrec.scoring.scorer import Scorer
+
+_MEANING = "the chance that the pair is a true positive, given the log"
 
 
 class NotFittedError(InputError, AttributeError):
@@ -36,6 +49,7 @@ class Recommender(ABC):
 
     Args:
         prior: The share of the grid that is truly positive. Estimated if not given.
+        probabilities: False skips the calibration, and leaves that column empty.
         seed: The same seed gives the same model, whatever the number of threads.
         threads: By default, every core that the process may use.
     """
@@ -44,6 +58,7 @@ class Recommender(ABC):
     _score_range: ClassVar[tuple[float, ...]] = ()
 
     prior: float | str | None = None
+    probabilities: bool = True
     seed: int = 0
     threads: int | None = None
 
@@ -60,12 +75,19 @@ class Recommender(ABC):
         """Train on the whole log or on a fold of it."""
 
     def fit(
-        self, log: Any, *, users: Any = None, items: Any = None, progress: Progress | None = None
+        self,
+        log: Any,
+        *,
+        labels: Any = None,
+        users: Any = None,
+        items: Any = None,
+        progress: Progress | None = None,
     ) -> Self:
         """Learn from a log, starting afresh.
 
         Args:
             log: Anything that `purlrec.read` takes, or the Log that it returns.
+            labels: True answers for random pairs, as in `purlrec.estimate_prior`.
             users: More users for the grid, as in `purlrec.read`.
             items: More items for the grid, likewise.
             progress: Called as `progress(stage, done, total)`.
@@ -73,24 +95,11 @@ class Recommender(ABC):
         self._check_settings()
         log = read(log, users=users, items=items)
         self._check_log(log)
+        true_answers = None if labels is None else read_labels(labels, log)
         with Pool(self.threads) as pool:
             fitting = Fitting(self._own_weights(log), int(self.seed), pool, progress)
             fitting.warnings += log.account.warnings
-            prior = self._given_prior or pilot_prior(fitting)
-            settings = self._choose_settings(fitting, prior)
-            fitting.stage = "Training on the whole log"
-            scorer = self._train(fitting.log, settings, fitting)
-        self._fitted = Fitted(
-            users=log.users,
-            items=log.items,
-            log=fitting.log,
-            trained=scorer,
-            score_range=self._score_range,
-            settings=settings | {"seed": fitting.seed},
-            prior=prior,
-            tried=fitting.tried,
-            warnings=fitting.warnings,
-        )
+            self._fitted = self._fit(log, true_answers, fitting)
         self._frame_kind = log.frame_kind
         return self
 
@@ -102,6 +111,7 @@ class Recommender(ABC):
         allow: Any = None,
         deny: Any = None,
         include_seen: bool = False,
+        min_probability: float | None = None,
     ) -> Any:
         """The best k items for each user: `user, item, rank, score, probability`.
 
@@ -114,8 +124,9 @@ class Recommender(ABC):
             allow: List only these: item ids, or a table or file of items or of `user, item` pairs.
             deny: Never list these, given likewise.
             include_seen: Whether a user's logged items may be listed.
+            min_probability: Leave out the rows whose probability is below this.
         """
-        tables = list(self._list_tables(users, k, allow, deny, include_seen))
+        tables = list(self._list_tables(users, k, allow, deny, include_seen, min_probability))
         columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
         return make_frame(columns, self._frame_kind)
 
@@ -127,9 +138,10 @@ class Recommender(ABC):
         allow: Any = None,
         deny: Any = None,
         include_seen: bool = False,
+        min_probability: float | None = None,
     ) -> Iterator[Any]:
         """`recommend` as a series of frames, for more rows than memory holds. No list is split."""
-        tables = self._list_tables(users, k, allow, deny, include_seen)
+        tables = self._list_tables(users, k, allow, deny, include_seen, min_probability)
         return (make_frame(table, self._frame_kind) for table in tables)
 
     def predict(self, pairs: Any) -> Any:
@@ -141,6 +153,18 @@ class Recommender(ABC):
         fitted, asked = self._state, read_pairs(pairs)
         table = answers.pair_table(fitted, asked.users, asked.items, self.threads)
         return make_frame(table, asked.frame_kind or self._frame_kind)
+
+    def sample(self, n: int = 2000, *, seed: int = 0) -> Any:
+        """Unlogged pairs worth labelling: `user, item, weight`.
+
+        Likely pairs are drawn more often, and `weight` undoes that. Add a `label` column, and
+        pass the table as `labels` to `fit` or `purlrec.estimate_prior`.
+        """
+        self._check_calibrated("A sample")
+        check_whole("n", n, least=1)
+        check_whole("seed", seed, least=0)
+        with Pool(self.threads) as pool:
+            return make_frame(sample_table(self._state, int(n), int(seed), pool), self._frame_kind)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `purlrec.load` opens. An earlier file is replaced only on success."""
@@ -154,11 +178,10 @@ class Recommender(ABC):
         return {
             "model": self.name,
             "settings": self.settings_,
-            "users": len(fitted.users),
-            "items": len(fitted.items),
             "positives": int(fitted.log.nnz),
-            "density": fitted.density,
-            "prior": fitted.prior,
+            **fitted.estimate.summary(),
+            "training_prior": fitted.training_prior,
+            "probability": None if fitted.calibration is None else _MEANING,
             "warnings": self.warnings_,
             "tried": fitted.tried,
             "format_version": FORMAT_VERSION,
@@ -167,7 +190,12 @@ class Recommender(ABC):
     @property
     def prior_(self) -> float:
         """The share of the grid that is truly positive, logged positives included."""
-        return self._state.prior
+        return self._state.estimate.prior
+
+    @property
+    def training_prior_(self) -> float:
+        """The prior that training ended with. It differs from `prior_` only under PPT."""
+        return self._state.training_prior
 
     @property
     def settings_(self) -> Settings:
@@ -209,10 +237,49 @@ class Recommender(ABC):
     def _given_prior(self) -> float | None:
         return None if self.prior is None or isinstance(self.prior, str) else float(self.prior)
 
+    def _fit(self, log: Log, labels: Labels | None, fitting: Fitting) -> Fitted:
+        estimate = find_prior(fitting, self._given_prior, labels)
+        settings = self._choose_settings(fitting, estimate.prior)
+        fitting.stage = "Training on the whole log"
+        scorer = self._train(fitting.log, settings, fitting)
+        fitted = Fitted(
+            users=log.users,
+            items=log.items,
+            log=fitting.log,
+            trained=scorer,
+            score_range=self._score_range,
+            settings=settings | {"seed": fitting.seed},
+            estimate=estimate,
+            training_prior=fitting.training_prior or estimate.prior,
+            calibration=None,
+            tried=fitting.tried,
+            warnings=fitting.warnings,
+        )
+        if not self.probabilities:
+            return fitted
+        train = partial(self._train, settings=self._fold_settings(settings), fitting=fitting)
+        calibration = calibrate(scorer, train, estimate.prior, fitting)
+        if labels is not None:
+            scores = score_pairs(
+                fitted.scorer, fitted.log, labels.rows, labels.columns, fitting.pool
+            )
+            calibration = calibration.corrected(scores, fitted.counts(labels.rows), labels.labels)
+        return replace(fitted, calibration=calibration)
+
+    def _fold_settings(self, settings: Settings) -> Settings:
+        """Settings for the calibration's folds: cheaper ones will do if they rank alike."""
+        return settings
+
+    def _check_calibrated(self, purpose: str) -> None:
+        if self._state.calibration is None:
+            raise InputError(
+                f"{purpose} needs probabilities, and this model was fitted without them. "
+                "Fit it again with probabilities=true."
+            )
+
     def _check_settings(self) -> None:
-        check_whole("seed", self.seed, least=0)
-        if self.threads is not None:
-            check_whole("threads", self.threads, least=1, most=1024)
+        check_seed_and_threads(self.seed, self.threads)
+        check_flag("probabilities", self.probabilities)
         if self.prior is not None:
             self._check_prior()
 
@@ -239,11 +306,20 @@ class Recommender(ABC):
         return csr_array((weights, log.counts.indices, log.counts.indptr), shape=log.shape)
 
     def _list_tables(
-        self, users: Any, k: int, allow: Any, deny: Any, include_seen: bool
+        self,
+        users: Any,
+        k: int,
+        allow: Any,
+        deny: Any,
+        include_seen: bool,
+        min_probability: float | None,
     ) -> Iterator[answers.Columns]:
         fitted = self._state
         check_whole("k", k, least=1)
         check_flag("include_seen", include_seen)
+        if min_probability is not None:
+            check_number("min_probability", min_probability, 0, 1)
+            self._check_calibrated("min_probability")
         if users is None:
             rows = np.arange(len(fitted.users))
             ids = fitted.users.take(rows)
@@ -256,5 +332,5 @@ class Recommender(ABC):
             if source is not None
         ]
         answers.warn_of_fallbacks(fitted, ids, rows)
-        request = answers.ListRequest(ids, rows, int(k), include_seen, filters)
+        request = answers.ListRequest(ids, rows, int(k), include_seen, min_probability, filters)
         return answers.list_tables(fitted, request, self.threads)

@@ -20,6 +20,9 @@ DEFAULT_MODEL = "purl"
 # The only classes that a model file can name. These keys and the classes' fields are its format.
 _PARTS = {
     "fitted": "models.fitted.Fitted",
+    "prior": "prior.estimate.PriorEstimate",
+    "calibration": "prior.calibration.Calibration",
+    "curve": "prior.calibration.Curve",
     "low_rank": "scoring.low_rank.LowRank",
     "popular": "scoring.popular.Popular",
 }

@@ -1,1 +1,1 @@
-"""How many positives a log is missing. Scores in, numbers out."""
+"""How many positives a log is missing, and where. Ranks and scores in, numbers out."""

@@ -23,6 +23,12 @@ class Lists(NamedTuple):
     """From 0."""
     scores: Floats
 
+    def only(self, kept: np.ndarray) -> "Lists":
+        """The rows where `kept` is true, with no gaps in their ranks."""
+        positions = self.positions[kept]
+        ranks = np.arange(len(positions)) - np.searchsorted(positions, positions)
+        return Lists(positions, self.items[kept], ranks, self.scores[kept])
+
 
 def user_blocks(users: int, items: int) -> list[slice]:
     """Blocks whose scores are small in memory, yet large enough to keep BLAS busy."""
@@ -63,16 +69,3 @@ def score_pairs(scorer: Scorer, log: csr_array, rows: Ints, items: Ints, pool: P
 
     pool.run(score_block, user_blocks(len(users), log.shape[1]))
     return scores
-
-
-def count_above(scorer: Scorer, log: csr_array, users: Ints, cuts: Floats, pool: Pool) -> Ints:
-    """For each cut, how many of the users' unlogged cells score above it."""
-    lowest = cuts.min(initial=np.inf)
-
-    def count_block(block: slice) -> Ints:
-        scores = unlogged_scores(scorer, Queries.from_log(log, users[block]))
-        high = np.sort(scores[scores > lowest])
-        return len(high) - np.searchsorted(high, cuts, side="right")
-
-    counts = pool.map(count_block, user_blocks(len(users), log.shape[1]))
-    return sum(counts, np.zeros(len(cuts), np.int64))

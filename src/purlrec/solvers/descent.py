@@ -72,7 +72,9 @@ class Descent:
         self._entry_gradients = np.zeros(log.nnz, np.float32)
 
         item_counts = np.diff(self._entries_by_item.indptr)
-        self._chances = inclusion_chances(item_counts, _ITEMS_PER_BATCH)
+        # Popular items score high and so carry most of the gradient. Drawing them more often,
+        # and weighting each draw by 1 / chance, lowers the noise and adds no bias.
+        self._chances = inclusion_chances((item_counts + 1.0) ** 0.75, _ITEMS_PER_BATCH)
         self._users = self._start(np.diff(log.indptr), rank, bias_column=-2)
         self._items = self._start(item_counts, rank, bias_column=-1)
 

@@ -1,20 +1,15 @@
-"""The items that stand in for the whole catalogue in each batch."""
+"""Samples without replacement, in which some things are likelier to be drawn than others."""
 
 import numpy as np
 
 from purlrec.kernels.compiler import Floats, Ints
 
 
-def inclusion_chances(counts: Ints, size: int) -> Floats:
-    """Each item's chance to be in a sample of `size` distinct items.
-
-    Popular items score high and so carry most of the gradient. Drawing them more often, and
-    weighting each draw by 1 / chance, lowers the noise and adds no bias.
-    """
-    if size >= len(counts):
-        return np.ones(len(counts))
-    appeal = (counts + 1.0) ** 0.75
-    certain = np.zeros(len(counts), bool)
+def inclusion_chances(appeal: Floats, size: int) -> Floats:
+    """Chances to be among `size` distinct draws: in proportion to `appeal`, but at most 1."""
+    if size >= len(appeal):
+        return np.ones(len(appeal))
+    certain = np.zeros(len(appeal), bool)
     while True:
         chances = np.where(certain, 1, appeal * (size - certain.sum()) / appeal[~certain].sum())
         if chances.max() <= 1:

@@ -6,10 +6,14 @@ import numpy as np
 
 from purlrec.kernels.compiler import Floats
 from purlrec.models.fitting import Fitting
+from purlrec.models.folds import FOLDS
 from purlrec.scoring.scorer import entry_rows
 from purlrec.tasks.links.candidates import candidate_pairs, node_blocks
 from purlrec.tasks.links.features import LOW_RANK, pair_features, stored_at
 from purlrec.tasks.links.views import NORMALISED_THREE_STEPS, RESOURCE_ALLOCATION, Views
+
+CALIBRATION_FOLDS = 2
+"""Kept from the trees, which would look surer than they are on edges that they learned from."""
 
 _HELD_OUT_ENTRIES = 40_000
 _NON_EDGES = 300_000
@@ -28,7 +32,7 @@ def held_out_examples(fitting: Fitting) -> Examples:
     A small graph gets its examples from more folds, not from larger ones.
     """
     fitting.stage = "Learning from held-out edges"
-    folds = fitting.folds.count_for(_HELD_OUT_ENTRIES)
+    folds = fitting.folds.count_for(_HELD_OUT_ENTRIES, most=FOLDS - CALIBRATION_FOLDS)
     parts = []
     for number in range(folds):
         fitting.report(number, folds)

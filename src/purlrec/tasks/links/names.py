@@ -12,9 +12,6 @@ DEFAULT_LINK_MODEL = "combined"
 _BASELINES = ("common-neighbours", "adamic-adar", "resource-allocation")
 LINK_MODELS = (DEFAULT_LINK_MODEL, "biasmc", "shiftmc", *_BASELINES, "katz", "low-rank-katz")
 
-# A graph's many small communities need more factors than a log's tastes do.
-_BIASMC_RANK = 256
-
 
 def usual_name(name: Any) -> str:
     """The name as `LINK_MODELS` has it, however it was spelled."""
@@ -43,7 +40,7 @@ def link_model(name: Any) -> "LinkModel":
 
     models = {
         DEFAULT_LINK_MODEL: CombinedModel(),
-        "biasmc": LowRankModel(BiasMC(rank=_BIASMC_RANK)),
+        "biasmc": LowRankModel(BiasMC()),
         "shiftmc": LowRankModel(ShiftMC()),
         "common-neighbours": heuristics.NeighbourModel(heuristics.common_neighbours),
         "adamic-adar": heuristics.NeighbourModel(heuristics.adamic_adar),

@@ -1,5 +1,6 @@
 """`predict_links`: from a graph to the edges that it most likely lacks."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,17 @@ from purlrec.data.frames import make_frame
 from purlrec.data.graph_reader import read_graph
 from purlrec.errors import InputError
 from purlrec.kernels.pool import Pool
-from purlrec.models.checks import check_flag, check_whole
+from purlrec.models.calibrating import calibrate
+from purlrec.models.checks import (
+    check_flag,
+    check_number,
+    check_prior_fits,
+    check_seed_and_threads,
+    check_whole,
+)
+from purlrec.models.estimation import find_prior
 from purlrec.models.fitting import Progress
+from purlrec.tasks.links.examples import CALIBRATION_FOLDS
 from purlrec.tasks.links.model import graph_fitting
 from purlrec.tasks.links.names import link_model
 from purlrec.tasks.links.ranking import best_for_each_node, best_overall
@@ -24,6 +34,8 @@ def predict_links(
     *,
     directed: bool | None = None,
     model: str | None = None,
+    prior: float | None = None,
+    min_probability: float | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -42,31 +54,45 @@ def predict_links(
             except in a directed NetworkX graph.
         model: "combined" (the default), "biasmc", "shiftmc", "common-neighbours", "adamic-adar",
             "resource-allocation", "katz" or "low-rank-katz".
+        prior: The share of all pairs that are true links, known ones included. The probabilities
+            rest on it, and it is estimated if not given.
+        min_probability: Leave out the links whose probability is below this.
         seed: The same seed gives the same links, whatever the number of threads.
         threads: By default, every core that the process may use.
         progress: Called as `progress(stage, done, total)`.
     """
-    _check_arguments(n, k, directed, seed, threads)
+    _check_arguments(n, k, directed, prior, min_probability)
+    check_seed_and_threads(seed, threads)
     chosen = link_model(model)
     graph = read_graph(edges, directed)
     with Pool(threads) as pool:
         fitting = graph_fitting(graph, int(seed), pool, progress)
-        scorer = chosen.fit(fitting)
+        if prior is not None:
+            check_prior_fits(prior, fitting.density)
+        estimate = find_prior(fitting, prior)
+        train = partial(chosen.train, settings=chosen.choose_settings(fitting), fitting=fitting)
+        fitting.stage = "Training on the whole graph"
+        scorer = train(fitting.log)
+        calibration = calibrate(scorer, train, estimate.prior, fitting, CALIBRATION_FOLDS)
         fitting.stage = "Listing links"
         if k is None:
             links = best_overall(scorer, int(n or _DEFAULT_LINKS), fitting)
         else:
             links = best_for_each_node(scorer, int(k), fitting)
+    # Every node with an edge has the same curve, and an isolated one is given it too.
+    probabilities = calibration.chances(links.scores, counts=np.ones(len(links.scores)))
+    kept = probabilities >= np.float32(min_probability or 0)
+    links = links.take(kept)
     columns = {
         "source": graph.nodes.take(links.sources),
         "target": graph.nodes.take(links.targets),
         "score": links.scores,
-        "probability": np.full(len(links.scores), np.nan, np.float32),
+        "probability": probabilities[kept],
     }
     return make_frame(columns, graph.frame_kind)
 
 
-def _check_arguments(n: Any, k: Any, directed: Any, seed: Any, threads: Any) -> None:
+def _check_arguments(n: Any, k: Any, directed: Any, prior: Any, min_probability: Any) -> None:
     if n is not None and k is not None:
         raise InputError("n counts the links in all, and k those of each node. Give only one.")
     for name, value in (("n", n), ("k", k)):
@@ -74,6 +100,7 @@ def _check_arguments(n: Any, k: Any, directed: Any, seed: Any, threads: Any) -> 
             check_whole(name, value, least=1)
     if directed is not None:
         check_flag("directed", directed)
-    check_whole("seed", seed, least=0)
-    if threads is not None:
-        check_whole("threads", threads, least=1, most=1024)
+    if prior is not None:
+        check_number("prior", prior, 0, 1, ends="(]")
+    if min_probability is not None:
+        check_number("min_probability", min_probability, 0, 1)

@@ -1,0 +1,92 @@
+"""Calibrate a model on held-out positives, and carry the result over to its final fit.
+
+A fold's scores are not the final model's: more data moves and stretches them. What does carry
+over is a cell's rank, so each bin's chance is pinned to the final score at the same rank.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.kernels.compiler import Floats, Ints
+from purlrec.models.fitting import Fitting
+from purlrec.models.folds import FOLDS, HELD_OUT_SHARE
+from purlrec.prior.calibration import Calibration, Curve, binned_chances
+from purlrec.prior.hits import Hits
+from purlrec.prior.rates import held_out_chance
+from purlrec.scoring.ladder import Ladder, unlogged_ladders
+from purlrec.scoring.scorer import Scorer
+
+_ENOUGH_HITS = 20_000
+_MOST_CELLS = 400_000_000
+_HITS_PER_LEVEL = 2000
+_MOST_LEVELS = 8
+
+
+def calibrate(
+    final: Scorer,
+    train: Callable[[csr_array], Scorer],
+    prior: float,
+    fitting: Fitting,
+    most_folds: int = 5,
+) -> Calibration:
+    """`train` fits the model again, with the same settings, on a fold."""
+    count, users = fitting.folds.plan(_ENOUGH_HITS, _MOST_CELLS, most_folds)
+    counts = np.diff(fitting.log.indptr)
+    least_counts = _activity_levels(counts[users], count, fitting)
+    by_fold = []
+    for done in range(count):
+        fitting.stage = f"Calibrating, fold {done + 1} of {count}"
+        # The search took its folds from the front, and its winner is a little lucky on those.
+        fold = fitting.folds[FOLDS - 1 - done]
+        scorer = fitting.ranker(train(fold.train))
+        fold_counts = np.diff(fold.train.indptr)[users] / (1 - HELD_OUT_SHARE)
+        ranked = []
+        for level in _by_level(users, fold_counts, least_counts):
+            ladder = unlogged_ladders(scorer, fold.train, level, fitting.pool)[0]
+            scores, _ = fold.held_out_scores(scorer, level, fitting.pool)
+            ranked.append((ladder.ranks(scores), ladder.cells))
+        by_fold.append(ranked)
+
+    label_rate = fitting.density / prior
+    curves = [_idle_curve(counts, label_rate)]
+    levels = _by_level(users, counts[users], least_counts)
+    for level, ranked in zip(levels, zip(*by_fold, strict=True), strict=True):
+        ladder = unlogged_ladders(fitting.ranker(final), fitting.log, level, fitting.pool)[0]
+        curves.append(_curve(Hits.pooled(*zip(*ranked, strict=True)), ladder, prior, fitting))
+    return Calibration(np.append(0, least_counts), curves)
+
+
+def _activity_levels(counts: Ints, folds: int, fitting: Fitting) -> Ints:
+    """The least count of each level, so that the levels hold about equally many hits."""
+    hits = counts.sum() * HELD_OUT_SHARE * folds
+    # On a graph a pair must have one chance, whichever end it is seen from.
+    levels = 1 if fitting.graph else int(np.clip(hits // _HITS_PER_LEVEL, 1, _MOST_LEVELS))
+    rising = np.sort(counts)
+    cuts = np.searchsorted(np.cumsum(rising), np.arange(1, levels) * counts.sum() / levels)
+    return np.unique(np.append(1, rising[cuts]))
+
+
+def _by_level(users: Ints, counts: Floats | Ints, least_counts: Ints) -> list[Ints]:
+    levels = np.searchsorted(least_counts, counts, side="right") - 1
+    return [users[levels == level] for level in range(len(least_counts))]
+
+
+def _curve(hits: Hits, final: Ladder, prior: float, fitting: Fitting) -> Curve:
+    if not len(hits) or not final.cells:
+        average = (prior - fitting.density) / max(1 - fitting.density, 1e-12)
+        return Curve(np.zeros(1), np.array([average]))
+    shares, chances = binned_chances(hits, held_out_chance(fitting.density / prior, HELD_OUT_SHARE))
+    middles = np.cumsum(shares) - shares / 2
+    return Curve.through(final.scores_at(middles * final.cells), chances, shares)
+
+
+def _idle_curve(counts: Ints, label_rate: float) -> Curve:
+    """For users with no history, whose score is the share of users who logged the item.
+
+    Good and Turing's rule gives the rows to expect of one: (users with 1) / (users with 0).
+    """
+    expected_rows = (np.sum(counts == 1) + 0.5) / (np.sum(counts == 0) + 0.5)
+    activity = min(expected_rows / counts.mean(), 1)
+    return Curve(np.array([0.0, 1.0]), np.array([0, activity * (1 / label_rate - 1)]))

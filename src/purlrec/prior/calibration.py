@@ -1,0 +1,112 @@
+"""From a score to the chance that an unlogged cell is a true positive."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import isotonic_regression, minimize
+from scipy.special import expit, log_expit
+
+from purlrec.prior.hits import Hits
+
+_FEWEST_HITS_IN_A_BIN = 20
+# The correction's intercept and slope are drawn towards these, with these spreads.
+_NO_CORRECTION, _SPREADS = np.array([0.0, 1.0]), np.array([2.0, 0.5])
+# Twice the log-likelihood that two more numbers gain by chance one time in twenty.
+_CHANCE_GAIN = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A chance that never falls as the score rises, linear between its points.
+
+    Its values may pass 1 where the assumptions fail. They are capped only when they are read, so
+    that labels can still tell those cells apart.
+    """
+
+    scores: NDArray[np.floating]
+    values: NDArray[np.floating]
+
+    @classmethod
+    def through(cls, scores: NDArray, values: NDArray, cells: NDArray) -> Self:
+        """From bins of so many cells each. Bins that share a score share their mean value."""
+        distinct, points = np.unique(scores, return_inverse=True)
+        means = np.bincount(points, values * cells) / np.bincount(points, cells)
+        return cls(distinct.astype(float), np.maximum.accumulate(means))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A curve for each level of activity, since a score means more for a busy user."""
+
+    least_counts: NDArray[np.integer]
+    """The fewest logged items of a user on each curve. The first is 0."""
+    curves: list[Curve]
+    correction: NDArray[np.floating] | None = None
+    """From labels: (a, b), so that the chance is σ(a + b · ln value)."""
+
+    def chances(self, scores: NDArray, counts: NDArray) -> NDArray[np.float32]:
+        """For unlogged cells whose users have logged `counts` items."""
+        values = self._values(scores, counts)
+        if self.correction is not None:
+            values = expit(self.correction[0] + self.correction[1] * _log(values))
+        return capped(values).astype(np.float32)
+
+    def corrected(self, scores: NDArray, counts: NDArray, labels: NDArray[np.bool_]) -> Self:
+        """Rescale the chances to fit labelled cells, if these clearly contradict them."""
+        values = self._values(scores, counts)
+        signs, evidence = np.where(labels, 1, -1), _log(values)
+
+        def deviance(line: NDArray) -> float:
+            misfit = -2 * log_expit(signs * (line[0] + line[1] * evidence)).sum()
+            return float(misfit + np.sum(((line - _NO_CORRECTION) / _SPREADS) ** 2))
+
+        # A slope above 0 keeps every list in its order.
+        best = minimize(deviance, _NO_CORRECTION, bounds=[(None, None), (0.05, None)])
+        chances = capped(np.exp(evidence))
+        as_they_are = -2 * np.log(np.where(labels, chances, 1 - chances)).sum()
+        if as_they_are - best.fun < _CHANCE_GAIN:
+            return self
+        return type(self)(self.least_counts, self.curves, best.x)
+
+    def _values(self, scores: NDArray, counts: NDArray) -> NDArray[np.floating]:
+        levels = np.searchsorted(self.least_counts, counts, side="right") - 1
+        values = np.empty(len(scores))
+        for level, curve in enumerate(self.curves):
+            values[levels == level] = np.interp(scores[levels == level], curve.scores, curve.values)
+        return values
+
+
+def capped(chances: NDArray) -> NDArray:
+    """Only a logged cell is certain."""
+    return chances.clip(max=0.99)
+
+
+def binned_chances(hits: Hits, sure_hit_rate: float) -> tuple[NDArray, NDArray]:
+    """Bins down the ranking: each one's share of the unlogged cells, and their chance.
+
+    In a bin with the hit rate h, a share h / sure_hit_rate of the cells is truly positive. Take
+    away the hits themselves, which the whole log has, and the chance for the others is
+    h/(1 − h) · (1/sure_hit_rate − 1).
+    """
+    edges = _bin_edges(len(hits))
+    found = np.diff(edges)
+    depths = np.append(hits.depths(edges[:-1]), hits.cells)
+    unlogged = np.maximum(np.diff(depths) - found, 1)
+    odds = isotonic_regression(found / unlogged, weights=unlogged, increasing=False).x
+    return unlogged / unlogged.sum(), odds * (1 / sure_hit_rate - 1)
+
+
+def _bin_edges(hits: int) -> NDArray[np.integer]:
+    """Counts of hits. Bins are narrowest at the top, where users look."""
+    edges = [0]
+    while True:
+        width = max(min(edges[-1] // 6, hits // 40), _FEWEST_HITS_IN_A_BIN)
+        if edges[-1] + 2 * width > hits:
+            return np.array([*edges, hits])
+        edges.append(edges[-1] + width)
+
+
+def _log(values: NDArray) -> NDArray:
+    return np.log(values.clip(min=1e-9))
