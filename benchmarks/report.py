@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import purlrec
 
 
@@ -35,5 +37,7 @@ def print_header(title: str, *columns: str) -> None:
 
 
 def print_row(*cells: object) -> None:
-    texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    texts = (
+        f"{cell:.3f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells
+    )
     print("| " + " | ".join(texts) + " |", flush=True)

@@ -47,9 +47,9 @@ def read_labels(source: Any, log: Log) -> Labels:
     notes = [f"{counted(count, 'label')} {why}" for why, count in left_out.items() if count]
     kept = distinct[~is_logged]
     if len(kept) == 0:
+        why = "".join(f" It has {note}." for note in notes)
         raise InputError(
-            f"{table.name} labels no unlogged pair of the grid{''.join(f'; it has {n}' for n in notes)}. "
-            "Label pairs that `purlrec sample` writes."
+            f"{table.name} labels no unlogged pair.{why} Label pairs that `purlrec sample` writes."
         )
     warnings = [f"{table.name}: left out {note}." for note in notes]
     return Labels(rows[kept], columns[kept], pairs.labels[kept], weights[kept], warnings)

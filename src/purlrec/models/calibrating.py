@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from purlrec.kernels.compiler import Floats, Ints
+from purlrec.kernels.compiler import Ints
 from purlrec.models.fitting import Fitting
 from purlrec.models.folds import FOLDS, HELD_OUT_SHARE
 from purlrec.prior.calibration import Calibration, Curve, binned_chances
@@ -20,8 +20,8 @@ from purlrec.scoring.scorer import Scorer
 
 _ENOUGH_HITS = 20_000
 _MOST_CELLS = 400_000_000
-_HITS_PER_LEVEL = 2000
-_MOST_LEVELS = 8
+_HITS_PER_LEVEL = 1000
+_MOST_LEVELS = 16
 
 
 def calibrate(
@@ -41,7 +41,7 @@ def calibrate(
         # The search took its folds from the front, and its winner is a little lucky on those.
         fold = fitting.folds[FOLDS - 1 - done]
         scorer = fitting.ranker(train(fold.train))
-        fold_counts = np.diff(fold.train.indptr)[users] / (1 - HELD_OUT_SHARE)
+        fold_counts = _as_on_whole_log(np.diff(fold.train.indptr)[users], fitting.seed)
         ranked = []
         for level in _by_level(users, fold_counts, least_counts):
             ladder = unlogged_ladders(scorer, fold.train, level, fitting.pool)[0]
@@ -52,32 +52,44 @@ def calibrate(
     label_rate = fitting.density / prior
     curves = [_idle_curve(counts, label_rate)]
     levels = _by_level(users, counts[users], least_counts)
-    for level, ranked in zip(levels, zip(*by_fold, strict=True), strict=True):
+    for level, of_level in zip(levels, zip(*by_fold, strict=True), strict=True):
         ladder = unlogged_ladders(fitting.ranker(final), fitting.log, level, fitting.pool)[0]
-        curves.append(_curve(Hits.pooled(*zip(*ranked, strict=True)), ladder, prior, fitting))
+        curves.append(_curve(Hits.pooled(*zip(*of_level, strict=True)), ladder, prior, fitting))
     return Calibration(np.append(0, least_counts), curves)
 
 
 def _activity_levels(counts: Ints, folds: int, fitting: Fitting) -> Ints:
-    """The least count of each level, so that the levels hold about equally many hits."""
+    """The least count of each level. The more hits there are, the more levels."""
     hits = counts.sum() * HELD_OUT_SHARE * folds
     # On a graph a pair must have one chance, whichever end it is seen from.
     levels = 1 if fitting.graph else int(np.clip(hits // _HITS_PER_LEVEL, 1, _MOST_LEVELS))
-    rising = np.sort(counts)
-    cuts = np.searchsorted(np.cumsum(rising), np.arange(1, levels) * counts.sum() / levels)
+    rising = np.sort(counts[counts > 0])
+    # Levels of equal hits would lump all the quiet users together, and each of them gets a list.
+    say = np.cumsum(rising**0.3)
+    cuts = np.searchsorted(say, np.arange(1, levels) * say.max(initial=0) / levels)
     return np.unique(np.append(1, rising[cuts]))
 
 
-def _by_level(users: Ints, counts: Floats | Ints, least_counts: Ints) -> list[Ints]:
+def _as_on_whole_log(fold_counts: Ints, seed: int) -> Ints:
+    """Counts scaled up by what the fold hides. The jitter leaves no whole number out."""
+    jitter = np.random.default_rng(seed).uniform(-0.5, 0.5, len(fold_counts))
+    scaled = np.round((fold_counts + jitter) / (1 - HELD_OUT_SHARE)).astype(int)
+    return np.where(fold_counts > 0, scaled, 0)
+
+
+def _by_level(users: Ints, counts: Ints, least_counts: Ints) -> list[Ints]:
     levels = np.searchsorted(least_counts, counts, side="right") - 1
     return [users[levels == level] for level in range(len(least_counts))]
 
 
 def _curve(hits: Hits, final: Ladder, prior: float, fitting: Fitting) -> Curve:
+    sure_hit_rate = held_out_chance(fitting.density / prior, HELD_OUT_SHARE)
     if not len(hits) or not final.cells:
         average = (prior - fitting.density) / max(1 - fitting.density, 1e-12)
-        return Curve(np.zeros(1), np.array([average]))
-    shares, chances = binned_chances(hits, held_out_chance(fitting.density / prior, HELD_OUT_SHARE))
+        # Where no hit was found, half of one is the usual guess.
+        bound = 0.5 / max(hits.cells, 1) * (1 / sure_hit_rate - 1)
+        return Curve(np.zeros(1), np.array([average if len(hits) else min(average, bound)]))
+    shares, chances = binned_chances(hits, sure_hit_rate)
     middles = np.cumsum(shares) - shares / 2
     return Curve.through(final.scores_at(middles * final.cells), chances, shares)
 

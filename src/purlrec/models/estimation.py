@@ -55,7 +55,7 @@ def find_prior(
         return fitting.estimate
     density, shape = fitting.density, fitting.log.shape
     if given is not None:
-        estimate = PriorEstimate(given, (given, given), density, *shape, "given")
+        estimate = PriorEstimate(given, (given, given), density, shape[0], shape[1], "given")
     elif labels is not None:
         estimate = from_labels(labels.labels, labels.weights, density, shape)
     else:

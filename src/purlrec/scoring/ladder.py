@@ -30,9 +30,10 @@ class Ladder:
         return cls(falling[(edges[:-1] + edges[1:]) // 2], np.diff(edges)).joined()
 
     def joined(self, *others: "Ladder") -> Self:
-        ladders = (self, *others)
+        ladders: list[Ladder] = [self, *others]
         scores, rungs = np.unique(np.concatenate([x.scores for x in ladders]), return_inverse=True)
-        return type(self)(scores, np.bincount(rungs, np.concatenate([x.counts for x in ladders])))
+        counts = np.bincount(rungs, np.concatenate([x.counts for x in ladders]))
+        return type(self)(scores, counts.astype(float))
 
     @property
     def cells(self) -> float:
