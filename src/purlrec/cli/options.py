@@ -22,6 +22,10 @@ WeightColumn = Annotated[
     str | None,
     Option("--weight-col", metavar="NAME", help="A column of weights. 0 or less is no positive."),
 ]
+TimeColumn = Annotated[
+    str | None,
+    Option("--time-col", metavar="NAME", help="A column of ISO dates, or of Unix times."),
+]
 Where = Annotated[
     str | None,
     Option("--where", metavar="SQL", help='Keep only these rows, as in "rating >= 4".'),

@@ -13,12 +13,14 @@ class Account:
     source: str
     rows_read: int
     columns: dict[str, str] = field(default_factory=dict)
-    """The column that plays each role: user, item and perhaps weight."""
+    """The column that plays each role: user, item, and perhaps weight and time."""
     layout: str | None = None
     """What was guessed about a text file: its separator, header and comments."""
     left_out: dict[str, int] = field(default_factory=dict)
     """The number of rows left out for each reason."""
     warnings: tuple[str, ...] = ()
+    times: str | None = None
+    """The form in which the time column was read, and its range."""
 
     def lines(self) -> list[str]:
         """The account for people. It omits the warnings, which were raised during the reading."""
@@ -27,6 +29,8 @@ class Account:
         if self.columns:
             roles = (f"{role} = {quoted(name)}" for role, name in self.columns.items())
             lines.append(f"Columns: {', '.join(roles)}.")
+        if self.times:
+            lines.append(f"Times: {self.times}.")
         return lines + [
             f"Left out {counted(count, 'row')}: {why}."
             for why, count in self.left_out.items()

@@ -9,15 +9,19 @@ from purlrec.errors import InputError
 
 
 def choose_columns(
-    table: Table, user_col: str | None, item_col: str | None, weight_col: str | None = None
+    table: Table,
+    user_col: str | None,
+    item_col: str | None,
+    weight_col: str | None = None,
+    time_col: str | None = None,
 ) -> dict[str, int]:
-    """The position of the column for each role: user, item, and weight if it is named."""
+    """The position of the column for each role: user, item, and weight and time if named."""
     if len(table.columns) < 2:
         raise InputError(
             f"{table.name} has one column, {quoted(table.columns[0])}, and needs a user and an "
             "item. Separate them with commas, tabs, semicolons or bars, and remove any title line."
         )
-    named = {"user": user_col, "item": item_col, "weight": weight_col}
+    named = {"user": user_col, "item": item_col, "weight": weight_col, "time": time_col}
     chosen = {role: table.position_of(str(col)) for role, col in named.items() if col is not None}
     if len(set(chosen.values())) < len(chosen):
         raise InputError(

@@ -1,6 +1,7 @@
 """A table's rows become a Log, a batch at a time, so that their text is never all in memory."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,9 +9,11 @@ import pyarrow.compute as pc
 
 from purlrec.data.account import Account
 from purlrec.data.ids import Vocabulary
-from purlrec.data.log import Log, count_pairs
+from purlrec.data.log import Log, cells_of, count_pairs
 from purlrec.data.table import Table, column_sql, literal_sql
 from purlrec.data.text import counted, quoted
+from purlrec.data.time_column import TimeColumn, Times
+from purlrec.data.timeline import Events
 from purlrec.data.where import condition_sql
 from purlrec.errors import InputError
 
@@ -20,15 +23,19 @@ _FILTERED = "the filter does not hold"
 def log_from_table(table: Table, columns: dict[str, int], where: str | None) -> Log:
     """Read the columns that `choose_columns` chose."""
     user_ids, item_ids = _IdColumn(table, columns["user"]), _IdColumn(table, columns["item"])
+    times = TimeColumn(table, columns["time"]) if "time" in columns else None
+    selection = _selection(table, columns, where) | (times.selection() if times else {})
     weight_batches = []
     rows_read, left_out = 0, Counter[str]()
-    for first_row, batch in table.batches(_selection(table, columns, where)):
+    for first_row, batch in table.batches(selection):
         keep = _usable_rows(table, batch, first_row, left_out)
         rows_read += batch.num_rows
         user_ids.append(batch["user"].filter(keep))
         item_ids.append(batch["item"].filter(keep))
         if "weight" in columns:
             weight_batches.append(batch["weight"].filter(keep).to_numpy())
+        if times:
+            times.append(batch, keep, first_row)
 
     account = _account(table, columns, where, rows_read, +left_out)
     if rows_read == left_out.total():
@@ -36,7 +43,10 @@ def log_from_table(table: Table, columns: dict[str, int], where: str | None) -> 
     (users, rows), (items, item_columns) = user_ids.encode(), item_ids.encode()
     weights = np.concatenate(weight_batches) if weight_batches else None
     counts, sums = count_pairs(rows, item_columns, weights, (len(users), len(items)))
-    return Log(users, items, counts, sums, table.frame_kind or "pandas", account)
+    log = Log(users, items, counts, sums, table.frame_kind or "pandas", account)
+    if times is None:
+        return log
+    return _with_times(log, times.read(), cells_of(rows, item_columns, len(items)), weights)
 
 
 def no_rows_error(account: Account) -> InputError:
@@ -81,6 +91,13 @@ class _IdColumn:
                 f"{self._place}: the id {rounded[0]} is too large for a float to hold exactly, so "
                 "different ids may have merged. Load the column as text or as integers."
             )
+
+
+def _with_times(log: Log, times: Times, cells: np.ndarray, weights: np.ndarray | None) -> Log:
+    warnings = (*log.account.warnings, *times.warnings)
+    account = replace(log.account, warnings=warnings, times=times.description)
+    events = None if times.days is None else Events.from_rows(cells, times.days, weights)
+    return replace(log, account=account, events=events)
 
 
 def _selection(table: Table, columns: dict[str, int], where: str | None) -> dict[str, str]:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from purlrec.data.account import Account
 from purlrec.data.frames import FrameKind
 from purlrec.data.ids import Vocabulary
+from purlrec.data.timeline import Events
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +25,8 @@ class Log:
     frame_kind: FrameKind
     """The kind of frame in which results should come back."""
     account: Account
+    events: Events | None = None
+    """When each pair was logged, if a time column was named and its times differ."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -54,14 +57,39 @@ class Log:
         rows, columns = self.pairs()
         counts = _to_csr(rows[mask], columns[mask], self.counts.data[mask], self.shape)
         weights = None if self.weights is None else self.weights[mask]
-        return replace(self, counts=counts, weights=weights)
+        events = None if self.events is None else self.events.select(mask[self.events.entries])
+        return replace(self, counts=counts, weights=weights, events=events)
+
+    def select_events(self, mask: np.ndarray) -> Self:
+        """The log of the events where `mask`, aligned with `events`, is true, on the same grid."""
+        if self.events is None:
+            raise ValueError("The log has no events. Read it with a time column.")
+        events = self.events.select(mask)
+        repeats = np.bincount(self.events.entries[mask], minlength=self.positives)
+        kept = repeats > 0
+        rows, columns = self.pairs()
+        counts = _to_csr(rows[kept], columns[kept], repeats[kept], self.shape)
+        weights = None
+        if events.weights is not None:
+            weights = as_float32(np.bincount(events.entries, events.weights))
+        return replace(self, counts=counts, weights=weights, events=events)
+
+    def trimmed(self) -> Self:
+        """The same positives on a grid of only the users and items that have one."""
+        rows, columns = self.pairs()
+        kept_rows, rows = np.unique(rows, return_inverse=True)
+        kept_columns, columns = np.unique(columns, return_inverse=True)
+        users = Vocabulary(self.users.take(kept_rows))
+        items = Vocabulary(self.items.take(kept_columns))
+        counts = _to_csr(rows, columns, self.counts.data, (len(users), len(items)))
+        return replace(self, users=users, items=items, counts=counts)
 
     def including(self, user_ids: np.ndarray, item_ids: np.ndarray) -> Self:
         """The same positives on a grid that also has these ids."""
         users, new_rows = self.users.including(user_ids)
         items, new_columns = self.items.including(item_ids)
         rows, columns = self.pairs()
-        # Every vocabulary has the same canonical order, so the positives stay sorted.
+        # Every vocabulary has the same canonical order, so positives and events keep their places.
         shape = len(users), len(items)
         counts = _to_csr(new_rows[rows], new_columns[columns], self.counts.data, shape)
         return replace(self, users=users, items=items, counts=counts)
@@ -71,9 +99,7 @@ def count_pairs(
     rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, shape: tuple[int, int]
 ) -> tuple[csr_array, np.ndarray | None]:
     """Group events into distinct pairs. Returns their counts, and their summed weights."""
-    cells = rows.astype(np.int64)
-    cells *= shape[1]
-    cells += columns
+    cells = cells_of(rows, columns, shape[1])
     if weights is None:
         cells.sort()
     else:
@@ -85,6 +111,14 @@ def count_pairs(
     sums = None if weights is None else as_float32(np.add.reduceat(weights, starts))
     pair_rows, pair_columns = np.divmod(cells[starts], shape[1])
     return _to_csr(pair_rows, pair_columns, counts, shape), sums
+
+
+def cells_of(rows: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
+    """One number for each pair, which sorts by row and then by column."""
+    cells = rows.astype(np.int64)
+    cells *= width
+    cells += columns
+    return cells
 
 
 def as_float32(positive: np.ndarray) -> np.ndarray:

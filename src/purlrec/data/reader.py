@@ -23,6 +23,7 @@ def read(
     user_col: str | None = None,
     item_col: str | None = None,
     weight_col: str | None = None,
+    time_col: str | None = None,
     where: str | None = None,
     users: Any = None,
     items: Any = None,
@@ -35,6 +36,7 @@ def read(
         user_col: The column of user ids. Found by its name if not given.
         item_col: The column of item ids. Found by its name if not given.
         weight_col: A column of weights, which are summed for each pair.
+        time_col: A column of ISO dates, timestamps, or Unix seconds or milliseconds.
         where: A SQL condition that rows must meet, such as `rating >= 4`.
         users: More users for the grid: a sequence of ids, or a file or table that starts with them.
         items: More items for the grid, likewise.
@@ -43,12 +45,12 @@ def read(
         InputError: If the source cannot be read without doubt, or leaves no positive.
     """
     if isinstance(source, Log) or issparse(source):
-        refuse_table_options(user_col, item_col, weight_col, where)
+        refuse_table_options(user_col, item_col, weight_col, time_col, where)
         log = source if isinstance(source, Log) else _warned(log_from_matrix(source))
     else:
-        names = named_columns(user_col, item_col, weight_col)
+        names = named_columns(user_col, item_col, weight_col, time_col)
         with open_table(source, named_columns=names) as table:
-            columns = choose_columns(table, user_col, item_col, weight_col)
+            columns = choose_columns(table, user_col, item_col, weight_col, time_col)
             log = _warned(log_from_table(table, columns, where), already=table.warnings)
     return log if users is None and items is None else _widen(log, users, items)
 

@@ -73,6 +73,8 @@ def _connect(scratch: str) -> Connection:
         }
     )
     connection.execute("SET enable_progress_bar = false")
+    # A time without a zone must mean the same on every machine.
+    connection.execute("SET TimeZone = 'UTC'")
     return connection
 
 

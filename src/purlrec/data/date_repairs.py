@@ -1,0 +1,77 @@
+"""Missing and outlying dates, moved to where they can wreck neither a decay nor a split."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from purlrec.data.text import counted
+from purlrec.data.timeline import date_text
+
+_YEAR = 365.0
+
+
+class _Rule(NamedTuple):
+    """Dates at one end of a log are outlying if they are few, and a long silence sets them off."""
+
+    largest_share: float
+    silence_in_days: float
+    silence_in_spans: float
+    """The silence must also be this many times as long as the log that lies behind it."""
+
+
+# Placeholders such as 1970 or 9999 can fill many rows, but lie decades away.
+_PLACEHOLDERS = _Rule(largest_share=0.25, silence_in_days=10 * _YEAR, silence_in_spans=1.0)
+# A late stray makes every real row look old. An early one may be only a slow start.
+_LATE_STRAYS = _Rule(largest_share=0.01, silence_in_days=30.0, silence_in_spans=0.5)
+_EARLY_STRAYS = _Rule(largest_share=0.01, silence_in_days=3 * _YEAR, silence_in_spans=2.0)
+
+
+def repair_days(days: np.ndarray) -> tuple[np.ndarray | None, list[str]]:
+    """Sound days for days in which NaN is a gap, or None if they hold no order; and the reasons."""
+    missing = np.isnan(days)
+    if missing.all():
+        return None, ["every time is missing, so time is not used."]
+    first, last = sound_range(days[~missing])
+    if first == last:
+        strays = int(np.count_nonzero(days != first))
+        but = f", but for {counted(strays, 'row')} with a missing or outlying one" if strays else ""
+        return None, [f"every row has the time {date_text(first)}{but}, so time is not used."]
+    notes = [
+        *_outlier_notes(days[days < first], first, "before"),
+        *_outlier_notes(days[days > last], last, "after"),
+    ]
+    if missing.any():
+        notes.append(
+            f"the time is missing in {counted(int(missing.sum()), 'row')}. "
+            f"Such rows are kept, and dated at the earliest time, {date_text(first)}."
+        )
+    return np.where(missing, first, days.clip(first, last)), notes
+
+
+def sound_range(days: np.ndarray) -> tuple[float, float]:
+    """The first and the last of the days that are not outlying."""
+    sound = np.sort(days)
+    for early, late in [(_PLACEHOLDERS, _PLACEHOLDERS), (_EARLY_STRAYS, _LATE_STRAYS)]:
+        too_early, too_late = _count_late(-sound[::-1], early), _count_late(sound, late)
+        sound = sound[too_early : len(sound) - too_late]
+    return float(sound[0]), float(sound[-1])
+
+
+def _count_late(days: np.ndarray, rule: _Rule) -> int:
+    """How many of the last of these sorted days are outlying."""
+    suspects = int(rule.largest_share * len(days))
+    tail = days[len(days) - suspects - 1 :]
+    # Measured from past the other end's suspects, so that two outliers cannot hide each other.
+    spans = tail[:-1] - days[suspects]
+    is_break = np.diff(tail) > np.maximum(rule.silence_in_days, rule.silence_in_spans * spans)
+    return suspects - int(is_break.argmax()) if is_break.any() else 0
+
+
+def _outlier_notes(outliers: np.ndarray, edge: float, side: str) -> list[str]:
+    if len(outliers) == 0:
+        return []
+    farthest = outliers[np.abs(outliers - edge).argmax()]
+    return [
+        f"found an outlying date in {counted(len(outliers), 'row')}, long {side} the rest, as far "
+        f"as {date_text(farthest)}. Such rows are kept, and dated {date_text(edge)}."
+    ]
