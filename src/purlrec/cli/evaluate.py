@@ -9,7 +9,7 @@ import purlrec
 from purlrec.cli import options
 from purlrec.cli.files import check_table_output, read_log, write_result
 from purlrec.cli.graphs import Directed, link_model_table, read_edges
-from purlrec.cli.messages import printing_warnings, say_json
+from purlrec.cli.messages import note, printing_warnings, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
 from purlrec.errors import InputError
@@ -34,7 +34,16 @@ TestFile = Annotated[
 ]
 Split = Annotated[
     str | None,
-    Option("--split", metavar="random", help="Hold out a fifth of LOG, as without --test."),
+    Option(
+        "--split",
+        metavar="random|time|DATE",
+        help="Hold out a random fifth of LOG, its last fifth, or all from DATE on. "
+        "If not given, time with --time-col, and otherwise random.",
+    ),
+]
+Repeats = Annotated[
+    bool,
+    Option("--repeats", help="List and count items that the user already has. Needs --time-col."),
 ]
 IsGraph = Annotated[
     bool, Option("--graph", help="LOG is an edge list: compare the models that `links` has.")
@@ -46,12 +55,14 @@ def evaluate(
     model_names: ModelNames = None,
     test_file: TestFile = None,
     split: Split = None,
+    repeats: Repeats = False,
     k: options.ListLength = 10,
     is_graph: IsGraph = False,
     directed: Directed = False,
     user_col: options.UserColumn = None,
     item_col: options.ItemColumn = None,
     weight_col: options.WeightColumn = None,
+    time_col: options.TimeColumn = None,
     where: options.Where = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
@@ -60,7 +71,8 @@ def evaluate(
 ) -> None:
     """Compare models with popularity on held-out pairs."""
     _check_split(split, test_file)
-    _check_graph_flags(is_graph, directed, weight_col)
+    _check_graph_flags(is_graph, directed, weight_col, time_col)
+    _check_time_flags(time_col, split, repeats)
     check_table_output(output, inputs=[log_file, test_file])
     reading = given(user_col=user_col, item_col=item_col, where=where)
     settings = given(seed=seed, threads=threads)
@@ -71,11 +83,20 @@ def evaluate(
             held_out = None if test_file is None else read_edges(test_file, directed, **reading)
             table = link_model_table(graph, names, held_out, **settings)
         else:
-            log = read_log(log_file, weight_col=weight_col, **reading)
+            log = read_log(log_file, weight_col=weight_col, time_col=time_col, **reading)
+            if test_file is None:
+                _note_cut(log, split)
             test = None if test_file is None else _read_test(test_file, weight_col, reading)
             with progress_bar() as report:
                 table = purlrec.evaluate(
-                    log, model_names or None, test=test, k=k, progress=report, **settings
+                    log,
+                    model_names or None,
+                    test=test,
+                    split=split,
+                    repeats=repeats,
+                    k=k,
+                    progress=report,
+                    **settings,
                 )
     if output is not None or not as_json:
         write_result([table], output)
@@ -84,17 +105,37 @@ def evaluate(
 
 
 def _check_split(split: str | None, test_file: Path | None) -> None:
+    from purlrec.evaluation.splitting import parse_split
+
     if split is not None and test_file is not None:
         raise InputError("--test and --split both choose the test pairs. Use one or the other.")
-    if split not in (None, "random"):
-        raise InputError(f"--split {split!r} is not a known split. Use --split random, or --test.")
+    if split is not None:
+        parse_split(split)
 
 
-def _check_graph_flags(is_graph: bool, directed: bool, weight_col: str | None) -> None:
+def _check_time_flags(time_col: str | None, split: str | None, repeats: bool) -> None:
+    if time_col is None and (repeats or split not in (None, "random")):
+        flag = "--repeats" if repeats else f"--split {split}"
+        raise InputError(f"{flag} needs each row's time. Name that column with --time-col.")
+
+
+def _check_graph_flags(
+    is_graph: bool, directed: bool, weight_col: str | None, time_col: str | None
+) -> None:
     if directed and not is_graph:
         raise InputError("--directed describes a graph. Add --graph, or leave it out.")
     if is_graph and weight_col is not None:
         raise InputError("Edges have no weights. Leave out --weight-col, or filter with --where.")
+    if is_graph and time_col is not None:
+        raise InputError("Edges have no times. Leave out --time-col, or give later ones as --test.")
+
+
+def _note_cut(log: "purlrec.Log", split: str | None) -> None:
+    from purlrec.data.timeline import date_text
+    from purlrec.evaluation.splitting import cut_of
+
+    if (cut := cut_of(log, split)) is not None:
+        note(f"Split by time: the test period starts at {date_text(cut)} UTC.")
 
 
 def _read_test(path: Path, weight_col: str | None, reading: dict[str, Any]) -> Any:

@@ -26,6 +26,12 @@ class Holdout:
     positives: np.ndarray
     candidates: np.ndarray | None
     """All the labelled cells, or None if the whole catalogue is to be ranked."""
+    repeats: bool
+    """Whether the pairs that training has are ranked, and count, too."""
+    unseen_users: float
+    """The share of the test set's users who have no positive in training."""
+    unseen_items: float
+    """The same share of its items."""
 
     def truth_sizes(self) -> np.ndarray:
         """The number of test positives of each row of the training log."""
@@ -37,7 +43,7 @@ class Holdout:
         return self.positives[nearest] == cells
 
 
-def make_holdout(train: Log, test: Any) -> Holdout:
+def make_holdout(train: Log, test: Any, repeats: bool = False) -> Holdout:
     """Match `test` (pairs, or a source of them) to `train`, and warn of what is left out."""
     pairs = test if isinstance(test, Pairs) else read_pairs(test)
     users, items, labels = _complete_rows(pairs)
@@ -45,17 +51,22 @@ def make_holdout(train: Log, test: Any) -> Holdout:
     columns, width = _columns_of(items, train)
 
     cells = rows * width + columns
-    usable = (rows >= 0) & ~_is_trained_on(cells, train, width)
+    usable = rows >= 0
+    if not repeats:
+        usable &= ~_is_trained_on(cells, train, width)
     positives = np.unique(cells[usable & labels])
     if len(positives) == 0:
         raise InputError(
             "The test set has no positive that is new to training and whose user training knows. "
             "Check that the two use the same ids and hold different pairs, or use a larger log."
         )
-    if pairs.labels is None:
-        return Holdout(train, width, positives, candidates=None)
-    has_positive = np.isin(rows, positives // width)
-    return Holdout(train, width, positives, np.unique(cells[usable & has_positive]))
+    candidates = None
+    if pairs.labels is not None:
+        candidates = np.unique(cells[usable & np.isin(rows, positives // width)])
+    trained_rows, trained_columns = train.pairs()
+    unseen_users = _share_of_ids(users, ~np.isin(rows, trained_rows))
+    unseen_items = _share_of_ids(items, ~np.isin(columns, trained_columns))
+    return Holdout(train, width, positives, candidates, repeats, unseen_users, unseen_items)
 
 
 def _complete_rows(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,9 +95,15 @@ def _columns_of(items: np.ndarray, train: Log) -> tuple[np.ndarray, int]:
     return columns, len(train.items) + len(new_items)
 
 
+def _share_of_ids(ids: np.ndarray, chosen: np.ndarray) -> float:
+    """The share of the distinct ids that are in the chosen rows."""
+    return len(pd.unique(ids[chosen])) / len(pd.unique(ids))
+
+
 def _is_trained_on(cells: np.ndarray, train: Log, width: int) -> np.ndarray:
     rows, columns = train.pairs()
     repeated = np.isin(cells, rows.astype(np.int64) * width + columns)
     if count := len(np.unique(cells[repeated])):
-        warn(f"Test pairs left out because training has them too: {count:,}.")
+        remedy = "" if train.events is None else " To count them, add --repeats (repeats=True)."
+        warn(f"Test pairs left out because training has them too: {count:,}.{remedy}")
     return repeated

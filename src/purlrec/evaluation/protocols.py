@@ -13,7 +13,7 @@ from purlrec.evaluation.metrics import Accuracy, Listed, accuracy_of
 class Ranker(Protocol):
     """What a fitted model needs to be tested. Its results are frames of any kind."""
 
-    def recommend_blocks(self, users: Any, k: int) -> Iterator[Any]: ...
+    def recommend_blocks(self, users: Any, k: int, *, include_seen: bool) -> Iterator[Any]: ...
 
     def predict(self, pairs: Any) -> Any: ...
 
@@ -30,7 +30,7 @@ def measure(model: Ranker, holdout: Holdout, k: int) -> Accuracy:
 def _rank_catalogue(model: Ranker, holdout: Holdout, k: int) -> Iterator[Listed]:
     train = holdout.train
     test_users = train.users.take(np.flatnonzero(holdout.truth_sizes()))
-    for block in model.recommend_blocks(test_users, k):
+    for block in model.recommend_blocks(test_users, k, include_seen=holdout.repeats):
         rows, columns = train.users.find(block["user"]), train.items.find(block["item"])
         yield Listed(rows, columns, np.asarray(block["rank"]), holdout.is_positive(rows, columns))
 

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+from purlrec.evaluation.bootstrap import ndcg_intervals
+
+USERS = np.random.default_rng(0).random(2000)
+
+
+def test_the_interval_is_the_normal_one_for_many_users():
+    result = ndcg_intervals(USERS[None], seed=0)
+
+    half_width = 1.645 * USERS.std() / np.sqrt(len(USERS))
+    assert USERS.mean() - result["ndcg_low"][0] == pytest.approx(half_width, rel=0.1)
+    assert result["ndcg_high"][0] - USERS.mean() == pytest.approx(half_width, rel=0.1)
+
+
+def test_a_steady_gap_is_certain_though_the_models_intervals_overlap():
+    result = ndcg_intervals(np.stack([USERS - 0.001, USERS]), seed=0)
+
+    assert result["ndcg_high"][0] > result["ndcg_low"][1]
+    for column in ("gap", "gap_low", "gap_high"):
+        assert result[column] == pytest.approx([-0.001, 0])
