@@ -35,6 +35,12 @@ def every_model(**exemptions: str):
 
 
 def quick_model(name: str, **settings):
+    """Neither estimates the prior nor calibrates. A prior of 1 is the one that fits every log."""
+    return calibrated_model(name, **{"prior": 1.0, "probabilities": False} | settings)
+
+
+def calibrated_model(name: str, **settings):
+    """Skips only the search, for tests that should cover the prior and the probabilities."""
     return make_model(name, **QUICK_SETTINGS.get(name, {}) | settings)
 
 

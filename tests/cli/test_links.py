@@ -13,8 +13,19 @@ def edges(folder):
 def test_links_are_written_with_an_account_of_the_edges(run):
     outcome = run("links", "edges.csv", "-n", 2, *NEIGHBOURS)
 
-    assert outcome.out == "source,target,score,probability\na,c,1,\nb,d,1,\n"
+    header, *rows = outcome.out.splitlines()
+    assert header == "source,target,score,probability"
+    assert [row.rpartition(",")[0] for row in rows] == ["a,c,1", "b,d,1"]
+    assert outcome.table()["probability"].between(0, 1).all()
+    assert "bound the prior from above" in outcome.err
     assert "Left out 1 row: the edge is repeated." in outcome.err
+
+
+def test_the_prior_and_the_least_probability_reach_the_links(run):
+    outcome = run("links", "edges.csv", "--prior", 0.5, "--min-probability", 1, *NEIGHBOURS)
+
+    assert outcome.out == "source,target,score,probability\n"
+    assert "The given prior is right" in outcome.err
 
 
 def test_the_reading_flags_choose_the_columns_the_rows_and_the_direction(run):

@@ -12,6 +12,15 @@ def test_every_user_gets_ten_items_as_csv(run):
     assert list(table["rank"]) == list(range(1, 11)) * 120
 
 
+def test_min_probability_keeps_just_the_likelier_rows(run):
+    table = run("recommend", "model.purl", "-k", 20).table()
+
+    cut = run("recommend", "model.purl", "-k", 20, "--min-probability", 0.3).table()
+
+    assert 0 < len(cut) < len(table)
+    assert pairs_in(cut) == pairs_in(table[table["probability"] >= 0.3])
+
+
 def test_users_are_listed_in_the_order_named(run):
     Path("users.csv").write_text("user\nhiker3\ncook1\n")
 

@@ -24,7 +24,7 @@ def all_scores(model, shape):
 
 def test_biasmc_cut_at_a_half_is_nearer_the_truth_than_the_log(planted):
     truth, log = planted
-    model = BiasMC(prior=0.3).fit(log)
+    model = BiasMC(prior=0.3, probabilities=False).fit(log)
     assert model.settings_["alpha"] == pytest.approx(1 - log.mean() / 0.3 / 2)
     assert ((all_scores(model, truth.shape) > 0.5) != truth).mean() < 0.1  # The log has 0.18.
 
@@ -34,7 +34,8 @@ def test_biasmc_cut_at_a_half_is_nearer_the_truth_than_the_log(planted):
 )
 def test_shiftmc_estimates_the_matrix_within_the_box(planted, solver, most):
     truth, log = planted
-    scores = all_scores(ShiftMC(prior=0.3, solver=solver).fit(log), truth.shape)
+    model = ShiftMC(prior=0.3, solver=solver, probabilities=False).fit(log)
+    scores = all_scores(model, truth.shape)
     assert scores.min() >= 0
     assert scores.max() <= 1
     assert ((scores - truth) ** 2).mean() < most  # A constant has 0.21.
@@ -76,9 +77,10 @@ def test_counts_and_weights_raise_a_positive_only_when_asked(planted, model):
     repeated = pd.concat([frame, *[frame[:1]] * 200])
 
     def score(log, **settings):
-        fitted = model(
-            prior=0.3, rank=16, penalty=40.0 if model is ShiftMC else 8.0, **settings
-        ).fit(log)
+        penalty = 40.0 if model is ShiftMC else 8.0
+        fitted = model(prior=0.3, probabilities=False, rank=16, penalty=penalty, **settings).fit(
+            log
+        )
         return fitted.predict(pair)["score"][0]
 
     assert score(repeated) == score(frame)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from contract import (
     assert_same_lists,
+    calibrated_model,
     every_model,
     fit_quickly,
     fit_quietly,
@@ -22,6 +23,7 @@ from purlrec.data.splits import random_split
 from purlrec.models.registry import make_model
 
 MATRIX = np.random.default_rng(0).random((12, 7)) < 0.3
+SIDE = 70_000
 
 
 @every_model()
@@ -66,6 +68,7 @@ def test_both_spellings_in_one_file_are_two_users(name, tmp_path):
 
 
 @every_model()
+@pytest.mark.filterwarnings("ignore:Popular items were listed")
 def test_every_sparse_format_and_entry_type_gives_one_model(name):
     expected = fit_quickly(name, sparse.csr_array(MATRIX))
     matrices = [
@@ -80,6 +83,7 @@ def test_every_sparse_format_and_entry_type_gives_one_model(name):
 
 
 @every_model()
+@pytest.mark.filterwarnings("ignore:Popular items were listed")
 def test_stored_zeros_are_not_positives_and_stay_in_the_callers_matrix(name):
     matrix = sparse.csr_array(np.ones(MATRIX.shape, dtype=np.float32))
     matrix.data[:] = MATRIX.ravel()
@@ -149,18 +153,25 @@ def test_a_weight_that_is_no_number_is_an_error_that_names_the_row(name, weight,
     assert "row 41" in outcome.err or "line 42" in outcome.err
 
 
+def far_corner_of_four_billion_cells() -> sparse.coo_array:
+    rows, columns = SIDE - 1 - np.random.default_rng(0).integers(0, 300, size=(2, 5_000))
+    return sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape=(SIDE, SIDE))
+
+
 @every_model()
 def test_a_grid_of_over_four_billion_cells_does_not_overflow(name):
-    side = 70_000
-    rows, columns = side - 1 - np.random.default_rng(0).integers(0, 300, size=(2, 5_000))
-    log = sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape=(side, side))
-
-    model = fit_quickly(name, log)
+    model = fit_quickly(name, far_corner_of_four_billion_cells())
 
     summary = model.summary()
-    assert summary["density"] == pytest.approx(summary["positives"] / side**2)
-    assert summary["density"] <= summary["prior"] <= 1
-    assert np.isfinite(model.recommend(side - 1, k=3)["score"]).sum() == 3
+    assert summary["density"] == pytest.approx(summary["positives"] / SIDE**2)
+    assert np.isfinite(model.recommend(SIDE - 1, k=3)["score"]).sum() == 3
+
+
+def test_nor_do_the_prior_and_the_probabilities_which_all_models_share():
+    model = fit_quietly(calibrated_model("biasmc"), far_corner_of_four_billion_cells())
+
+    assert model.summary()["density"] <= model.prior_ <= 1
+    assert model.recommend(SIDE - 1, k=3)["probability"].between(0, 1).sum() == 3
 
 
 @every_model()
@@ -177,9 +188,10 @@ def test_a_grid_of_over_four_billion_cells_does_not_overflow(name):
 def test_a_degenerate_log_gives_finite_scores(name, log):
     model = fit_quietly(make_model(name), log)
 
-    scores = model.recommend(include_seen=True)["score"]
+    listed = model.recommend(include_seen=True)
 
-    assert np.isfinite(scores).sum() == len(model.users_) * len(model.items_)
+    assert np.isfinite(listed["score"]).sum() == len(model.users_) * len(model.items_)
+    assert listed["probability"].between(0, 1).all()
     assert 0 < model.prior_ <= 1
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from contract import (
+    calibrated_model,
     every_model,
     fit_quickly,
     fit_quietly,
@@ -46,7 +47,7 @@ def test_lists_hold_unlogged_items_best_first(name):
 @every_model()
 def test_a_short_list_is_the_start_of_a_longer_one_even_among_ties(name):
     # Items that nobody has logged are alike, so they tie.
-    model = fit_quickly(name, FIVE_ITEMS, items=list("stuvwxyz"))
+    model = fit_quietly(calibrated_model(name), FIVE_ITEMS, items=list("stuvwxyz"))
     longest = model.recommend(k=13)
 
     for k in (1, 3, 5, 8):
@@ -110,6 +111,7 @@ def test_logged_items_can_be_listed_again(name):
 
 
 @every_model()
+@pytest.mark.filterwarnings("ignore:Popular items were listed")
 def test_lists_for_a_million_users_stream_in_blocks(name):
     users, items = 1_000_000, 2_000
     rows = np.arange(0, users, 10)
@@ -157,7 +159,7 @@ def test_a_pair_has_one_score_however_it_is_asked_for(name, tmp_path, run):
 @every_model()
 def test_an_unknown_user_gets_popular_items_and_costs_the_others_nothing(name):
     log = log_of(**{f"user{n}": "abcdef"[: 1 + n % 4] + "xy"[n % 2] for n in range(999)})
-    model = fit_quickly(name, log)
+    model = fit_quietly(calibrated_model(name, prior=0.8), log)
     known = list(log["user"].unique())
 
     with pytest.warns(PurlrecWarning, match="Popular items"):
@@ -178,6 +180,7 @@ def test_a_pair_with_an_unknown_id_keeps_its_place_and_has_no_score(name):
 
     assert list(zip(scored["user"], scored["item"], strict=True)) == pairs
     assert list(scored["score"].isna()) == [True, False, True, False]
+    assert list(scored["probability"].isna()) == [True, False, True, False]
 
 
 @every_model(popularity="it gives everyone the same items by design")

@@ -13,11 +13,10 @@ import pandas as pd
 import pytest
 from contract import (
     assert_same_lists,
+    calibrated_model,
     every_model,
-    fit_quickly,
     fit_quietly,
     log_of,
-    quick_model,
     trained,
     two_tastes,
 )
@@ -49,7 +48,7 @@ def test_the_number_of_threads_does_not_change_the_model(name):
     # Enough users for the work to be cut into several blocks.
     log = purlrec.read(generate_shop().purchases)
 
-    alone, together = (quick_model(name, threads=threads).fit(log) for threads in (1, 3))
+    alone, together = (calibrated_model(name, threads=threads).fit(log) for threads in (1, 3))
 
     assert_same_lists(alone, together)
     assert alone.prior_ == together.prior_
@@ -72,7 +71,7 @@ def test_fit_leaves_thread_limits_and_the_global_seed_alone(name):
     limits = blas_threads()
     random_state = pickle.dumps(np.random.get_state())  # noqa: NPY002
 
-    quick_model(name, threads=1).fit(two_tastes())
+    calibrated_model(name, threads=1).fit(two_tastes())
 
     assert limits.items() <= blas_threads().items()
     assert pickle.dumps(np.random.get_state()) == random_state  # noqa: NPY002
@@ -80,11 +79,11 @@ def test_fit_leaves_thread_limits_and_the_global_seed_alone(name):
 
 @every_model()
 def test_threads_may_fit_and_recommend_at_once(name):
-    shared = quick_model(name).fit(two_tastes())
+    shared = calibrated_model(name).fit(two_tastes())
     limits = blas_threads()
 
     with ThreadPoolExecutor(4) as pool:
-        fits = [pool.submit(quick_model(name).fit, two_tastes()) for _ in range(2)]
+        fits = [pool.submit(calibrated_model(name).fit, two_tastes()) for _ in range(2)]
         lists = [pool.submit(shared.recommend) for _ in range(8)]
 
     assert blas_threads() == limits
@@ -119,7 +118,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_file(name, tmp_path):
     endless = ["fit", "log.csv", "-o", "model.purl", "--model", name, "--set", "epochs=1000000"]
 
     with subprocess.Popen(
-        [sys.executable, "-m", "purlrec", *endless],
+        [sys.executable, "-m", "purlrec", *endless, "--prior", "0.5"],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
@@ -143,7 +142,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_file(name, tmp_path):
 @every_model()
 def test_a_saved_model_needs_neither_its_log_nor_its_settings(name, tmp_path):
     two_tastes().to_csv(tmp_path / "log.csv", index=False)
-    model = fit_quietly(quick_model(name, seed=5), tmp_path / "log.csv")
+    model = fit_quietly(calibrated_model(name, seed=5), tmp_path / "log.csv")
     model.save(tmp_path / "model.purl")
     (tmp_path / "log.csv").unlink()
 
@@ -164,7 +163,7 @@ def test_a_pickle_is_never_loaded_as_a_model(name, tmp_path):
 
 @every_model()
 def test_clone_and_pickle_work_as_in_scikit_learn(name):
-    model = fit_quickly(name, two_tastes())
+    model = calibrated_model(name, prior=0.5).fit(two_tastes())
 
     copy = clone(model)
 

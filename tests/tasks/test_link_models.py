@@ -18,6 +18,9 @@ from purlrec.tasks.links.names import LINK_MODELS, link_model
 from purlrec.tasks.links.ranking import best_for_each_node, best_overall
 from purlrec.tasks.links.views import Views
 
+# These graphs are too small to tell the prior well.
+pytestmark = pytest.mark.filterwarnings("ignore:.*pass --prior:purlrec.PurlrecWarning")
+
 
 def islands(directed: bool) -> nx.Graph:
     """Four groups of 15 with no edge between them, and one isolated node."""
@@ -31,13 +34,15 @@ def islands(directed: bool) -> nx.Graph:
 def test_links_are_new_distinct_and_best_first(model, directed):
     graph = islands(directed)
 
-    links = purlrec.predict_links(graph, k=4, model=model)
+    links = purlrec.predict_links(graph, k=4, model=model, prior=0.23)
 
     pairs = list(zip(links["source"], links["target"], strict=True))
     assert not any(a == b or graph.has_edge(a, b) for a, b in pairs)
     assert type(graph)(pairs).number_of_edges() == len(pairs)
     assert {node for pair in pairs for node in pair} == set(graph)
     assert links["score"].is_monotonic_decreasing
+    assert links["probability"].is_monotonic_decreasing
+    assert links["probability"].between(0, 1).all()
     assert all(a // 15 == b // 15 for a, b in pairs[:50])
 
 
@@ -53,7 +58,8 @@ def test_a_tiny_graph_falls_back_to_resource_allocation_with_a_warning():
     with pytest.warns(purlrec.PurlrecWarning, match="resource allocation"):
         links = purlrec.predict_links(pl.DataFrame({"source": [1, 2], "target": [2, 3]}))
 
-    assert links.rows() == [(1, 3, 0.5, None)]
+    assert links.drop("probability").rows() == [(1, 3, 0.5)]
+    assert 0 <= links["probability"].item() < 1
 
 
 def test_the_default_is_symmetric_and_its_shortcuts_list_what_a_full_ranking_would():
@@ -108,7 +114,17 @@ def test_a_hub_does_not_make_every_pair_of_its_neighbours_a_candidate():
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"n": 0}, {"k": 1.5}, {"n": 1, "k": 1}, {"directed": "yes"}, {"model": "purl"}, {"seed": -1}],
+    [
+        {"n": 0},
+        {"k": 1.5},
+        {"n": 1, "k": 1},
+        {"directed": "yes"},
+        {"model": "purl"},
+        {"seed": -1},
+        {"prior": 0.1},
+        {"prior": 2},
+        {"min_probability": 1.5},
+    ],
 )
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(purlrec.InputError):

@@ -1,0 +1,88 @@
+"""Generated logs whose whole truth is known."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.special import expit
+
+
+@dataclass(frozen=True)
+class Planted:
+    truth: np.ndarray
+    log: csr_array
+
+    @property
+    def prior(self) -> float:
+        return float(self.truth.mean())
+
+    def answers(self, pairs: pd.DataFrame) -> np.ndarray:
+        return self.truth[pairs["user"], pairs["item"]]
+
+    def labelled(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        return pairs.assign(label=self.answers(pairs))
+
+    def uniform_labels(self, count: int) -> pd.DataFrame:
+        cells = np.random.default_rng(1).choice(self.truth.size, count, replace=False)
+        users, items = np.divmod(cells, self.truth.shape[1])
+        return self.labelled(pd.DataFrame({"user": users, "item": items}))
+
+    def calibration_gap(self, listed: pd.DataFrame) -> float:
+        return calibration_gap(listed["probability"], self.answers(listed))
+
+
+def calibration_gap(probabilities, answers) -> float:
+    """The mean gap between the promised and the true share, over ten bins of equal size."""
+    order = np.argsort(np.asarray(probabilities), kind="stable")
+    errors = (np.asarray(probabilities) - np.asarray(answers))[order]
+    return float(np.mean([abs(part.mean()) for part in np.array_split(errors, 10)]))
+
+
+def _truth(random: np.random.Generator) -> np.ndarray:
+    """The top fifth of a rank-2 matrix, in which some items are more popular than others."""
+    scores = random.standard_normal((400, 2)) @ random.standard_normal((2, 200))
+    scores += 0.5 * random.standard_normal(200)
+    return scores > np.quantile(scores, 0.8)
+
+
+def _logged(truth: np.ndarray, label_rates, random: np.random.Generator) -> Planted:
+    return Planted(truth, csr_array(truth & (random.random(truth.shape) < label_rates)))
+
+
+@cache
+def uniform_log(label_rate: float = 0.4) -> Planted:
+    """Every assumption holds: the log is a uniform sample, and the likeliest pairs are sure."""
+    random = np.random.default_rng(0)
+    return _logged(_truth(random), label_rate, random)
+
+
+@cache
+def biased_log() -> Planted:
+    """The log shows 70% of the popular items' positives, and 20% of the others'."""
+    random = np.random.default_rng(0)
+    truth = _truth(random)
+    fans = truth.sum(axis=0)
+    return _logged(truth, np.where(fans > np.quantile(fans, 0.85), 0.7, 0.2), random)
+
+
+@cache
+def graded_log() -> Planted:
+    """An item's label rate is in proportion to its number of true positives."""
+    random = np.random.default_rng(0)
+    truth = _truth(random)
+    fans = truth.sum(axis=0)
+    return _logged(truth, 0.8 * fans / fans.max(), random)
+
+
+@cache
+def unsure_log() -> Planted:
+    """Cells are drawn from their own chances, which go on rising up to the very top."""
+    random = np.random.default_rng(0)
+    users, items = random.standard_normal((1200, 1)), random.standard_normal(500)
+    return _logged(random.random((1200, 500)) < expit(users + items - 5), 0.9, random)
+
+
+def noise_log(seed: int = 0) -> csr_array:
+    return csr_array(np.random.default_rng(seed).random((300, 200)) < 0.08)
