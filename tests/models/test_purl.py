@@ -9,7 +9,9 @@ from purlrec.solvers.risks import RISKS
 pytestmark = pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
 
 GIVEN = {"risk": "smooth", "boost": 2.0, "penalty": 3.0, "epochs": 7, "rank": 5}
-COLLAPSES = pytest.mark.xfail(reason="the search stays at a penalty that leaves no factor", strict=True)
+COLLAPSES = pytest.mark.xfail(
+    reason="the search stays at a penalty that leaves no factor", strict=True
+)
 RISKS_AND_LOSSES = [
     pytest.param(risk, loss, marks=COLLAPSES if (risk, loss) == ("smooth", "sigmoid") else ())
     for risk in RISKS
