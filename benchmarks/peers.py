@@ -23,7 +23,7 @@ from purlrec import Log
 from purlrec.kernels.pool import Pool, even_blocks
 from purlrec.models.folds import Folds
 from purlrec.scoring.low_rank import LowRank
-from purlrec.scoring.ranking import score_pairs, top_k, open_scores, user_blocks
+from purlrec.scoring.ranking import open_scores, score_pairs, top_k, user_blocks
 from purlrec.scoring.scorer import Queries, Scorer
 
 Settings = dict[str, Any]

@@ -8,20 +8,26 @@ from purlrec.errors import InputError, PurlrecWarning
 if TYPE_CHECKING:
     from purlrec.data.log import Log
     from purlrec.data.reader import read
+    from purlrec.models.auto.model import Auto
     from purlrec.models.biasmc import BiasMC
     from purlrec.models.comparison import evaluate
+    from purlrec.models.ease import EASE
     from purlrec.models.estimation import estimate_prior
     from purlrec.models.loading import load
+    from purlrec.models.neighbours import Neighbours
     from purlrec.models.popularity import Popularity
     from purlrec.models.purl import PURL
     from purlrec.models.shiftmc import ShiftMC
     from purlrec.tasks.links.predict import predict_links
 
 __all__ = [
+    "EASE",
     "PURL",
+    "Auto",
     "BiasMC",
     "InputError",
     "Log",
+    "Neighbours",
     "Popularity",
     "PurlrecWarning",
     "ShiftMC",
@@ -34,8 +40,11 @@ __all__ = [
 
 # Imported on first use, so that `purlrec --help` does not wait for Numba and pandas.
 _HOMES = {
+    "Auto": "models.auto.model",
     "BiasMC": "models.biasmc",
+    "EASE": "models.ease",
     "Log": "data.log",
+    "Neighbours": "models.neighbours",
     "PURL": "models.purl",
     "Popularity": "models.popularity",
     "ShiftMC": "models.shiftmc",

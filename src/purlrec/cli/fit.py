@@ -5,13 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
+import purlrec
 from purlrec.cli import options
 from purlrec.cli.files import check_output, read_log
 from purlrec.cli.messages import note, say, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given, parse_settings
 from purlrec.cli.summary import summary_lines
-from purlrec.errors import InputError
+from purlrec.errors import InputError, warn
 from purlrec.models.registry import DEFAULT_MODEL, MODEL_NAMES, make_model
 
 ModelOutput = Annotated[Path, Option("-o", metavar="MODEL", help="The model file to write.")]
@@ -27,6 +28,20 @@ Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting of the --model. Repeatable."),
 ]
+Repeats = Annotated[
+    bool, Option("--repeats", help="Let a user's own items compete. Needs --time-col.")
+]
+Horizon = Annotated[
+    float | None,
+    Option("--horizon", metavar="DAYS", help="How far probabilities look ahead. Needs --time-col."),
+]
+TimeBudget = Annotated[
+    float | None,
+    Option("--time-budget", metavar="SECONDS", help="Settle for the best model found by then."),
+]
+Like = Annotated[
+    Path | None, Option("--like", metavar="MODEL", help="Reuse its settings, and skip the search.")
+]
 
 
 def fit(
@@ -35,6 +50,7 @@ def fit(
     user_col: options.UserColumn = None,
     item_col: options.ItemColumn = None,
     weight_col: options.WeightColumn = None,
+    time_col: options.TimeColumn = None,
     where: options.Where = None,
     users: options.MoreUsers = None,
     items: options.MoreItems = None,
@@ -42,6 +58,10 @@ def fit(
     assignments: Assignments = None,
     prior: options.Prior = None,
     labels: options.LabelsFile = None,
+    repeats: Repeats = False,
+    horizon: Horizon = None,
+    time_budget: TimeBudget = None,
+    like: Like = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     as_json: options.AsJson = False,
@@ -53,18 +73,25 @@ def fit(
         )
     check_output(output, inputs=[log_file, users, items, labels])
     settings = parse_settings(assignments or []) | given(prior=prior, seed=seed, threads=threads)
-    model = make_model(DEFAULT_MODEL if model_name is None else model_name, **settings)
+    settings |= given(repeats=repeats or None, horizon=horizon, time_budget=time_budget)
+    earlier = None if like is None else purlrec.load(like)
+    if model_name is None:
+        model_name = DEFAULT_MODEL if earlier is None else earlier.name
+    model = make_model(model_name, **settings)
+    if time_col is not None and "horizon" not in model.get_params():
+        warn(f"{model_name} makes no use of times. Only {DEFAULT_MODEL} does.")
     log = read_log(
         log_file,
         user_col=user_col,
         item_col=item_col,
         weight_col=weight_col,
+        time_col=time_col,
         where=where,
         users=users,
         items=items,
     )
     with progress_bar() as report:
-        model.fit(log, labels=labels, progress=report)
+        model.fit(log, labels=labels, like=earlier, progress=report)
     model.save(output)
     note(f"Wrote {output}.")
 

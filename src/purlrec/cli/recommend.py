@@ -32,8 +32,11 @@ Deny = Annotated[
     Option("--deny", metavar="FILE", help="Never list these items, or these user,item pairs."),
 ]
 IncludeSeen = Annotated[
-    bool,
-    Option("--include-seen/--exclude-seen", help="Whether a user's logged items may be listed."),
+    bool | None,
+    Option(
+        "--include-seen/--exclude-seen",
+        help="Whether a user's logged items may be listed. If not given, only after --repeats.",
+    ),
 ]
 
 
@@ -44,7 +47,7 @@ def recommend(
     users_file: UsersFile = None,
     allow: Allow = None,
     deny: Deny = None,
-    include_seen: IncludeSeen = False,
+    include_seen: IncludeSeen = None,
     min_probability: options.MinProbability = None,
     output: options.TableOutput = None,
 ) -> None:

@@ -1,7 +1,11 @@
 """A model's summary in plain lines."""
 
 from collections.abc import Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
+
+from purlrec.cli.settings import given
 
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:
@@ -10,7 +14,7 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     interval = "" if low == high else f" (90% interval: {percent(low)} to {percent(high)})"
     rows = [
         ("Model", summary["model"]),
-        ("Settings", _assignments(summary["settings"])),
+        *_setting_rows(summary["settings"]),
         (
             "Positives",
             f"{summary['positives']:,} logged, {percent(summary['density'])} of the grid",
@@ -19,13 +23,39 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
         ("Missing", f"about {summary['missing']:,} true positives"),
         ("Assumed", summary["assumption"]),
         ("Probability", summary["probability"] or "not calibrated"),
-        *(("Tried", _trial(trial, summary["tried"])) for trial in summary["tried"]),
+        *_tried_rows(summary["tried"]),
+        *_accuracy_rows(summary["accuracy"]),
     ]
     return [labelled(label, text) for label, text in rows]
 
 
 def labelled(label: str, text: str) -> str:
     return f"{label:<13}{text}"
+
+
+def _setting_rows(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
+    groups = settings.get("parts", {}) | given(time=settings.get("time"))
+    plain = {key: value for key, value in settings.items() if key not in ("parts", "time")}
+    rows = [("Settings", _assignments(plain))]
+    return rows + [("", f"{name} {_assignments(group)}".strip()) for name, group in groups.items()]
+
+
+def _tried_rows(trials: list[Mapping[str, Any]]) -> list[tuple[str, str]]:
+    """Every try of a single model, or one row for each part of a combined one."""
+    if not any("part" in trial for trial in trials):
+        return [("Tried", _trial(trial, trials)) for trial in trials]
+    rows = []
+    for part, group in groupby(trials, key=itemgetter("part")):
+        ndcgs = [trial["ndcg"] for trial in group]
+        spread = f"held-out NDCG {min(ndcgs):.3f} to {max(ndcgs):.3f}"
+        rows.append(("Tried", f"{part}, {len(ndcgs)} of its settings: {spread}"))
+    return rows
+
+
+def _accuracy_rows(accuracy: Mapping[str, float]) -> list[tuple[str, str]]:
+    ranked = sorted(accuracy.items(), key=itemgetter(1), reverse=True)
+    figures = ", ".join(f"{name} {ndcg:.3f}" for name, ndcg in ranked)
+    return [("Held out", f"NDCG@20: {figures}")] if ranked else []
 
 
 def _trial(trial: Mapping[str, Any], trials: list[Mapping[str, Any]]) -> str:

@@ -9,17 +9,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from purlrec.kernels.compiler import Ints
+from purlrec.kernels.compiler import Floats, Ints
 from purlrec.models.fitting import Fitting
 from purlrec.models.folds import FOLDS, HELD_OUT_SHARE
-from purlrec.prior.calibration import Calibration, Curve, binned_chances
+from purlrec.prior.calibration import Calibration, Curve, binned_odds
 from purlrec.prior.hits import Hits
 from purlrec.prior.rates import held_out_chance
 from purlrec.scoring.ladder import Ladder, unlogged_ladders
 from purlrec.scoring.scorer import Scorer
 
 _ENOUGH_HITS = 20_000
-_MOST_CELLS = 400_000_000
+MOST_CELLS = 400_000_000
 _HITS_PER_LEVEL = 1000
 _MOST_LEVELS = 16
 
@@ -32,11 +32,12 @@ def calibrate(
     most_folds: int = 5,
 ) -> Calibration:
     """`train` fits the model again, with the same settings, on a fold."""
-    count, users = fitting.folds.plan(_ENOUGH_HITS, _MOST_CELLS, most_folds)
+    count, users = fitting.folds.plan(_ENOUGH_HITS, fitting.budget.cells(MOST_CELLS), most_folds)
     counts = np.diff(fitting.log.indptr)
     least_counts = _activity_levels(counts[users], count, fitting)
     by_fold = []
     for done in range(count):
+        start = fitting.budget.spent
         fitting.stage = f"Calibrating, fold {done + 1} of {count}"
         # The search took its folds from the front, and its winner is a little lucky on those.
         fold = fitting.folds[FOLDS - 1 - done]
@@ -48,6 +49,8 @@ def calibrate(
             scores, _ = fold.held_out_scores(scorer, level, fitting.pool)
             ranked.append((ladder.ranks(scores), ladder.cells))
         by_fold.append(ranked)
+        if not fitting.budget.allows(2 * (fitting.budget.spent - start)):
+            break
 
     label_rate = fitting.density / prior
     curves = [_idle_curve(counts, label_rate)]
@@ -89,7 +92,16 @@ def _curve(hits: Hits, final: Ladder, prior: float, fitting: Fitting) -> Curve:
         # Where no hit was found, half of one is the usual guess.
         bound = 0.5 / max(hits.cells, 1) * (1 / sure_hit_rate - 1)
         return Curve(np.zeros(1), np.array([average if len(hits) else min(average, bound)]))
-    shares, chances = binned_chances(hits, sure_hit_rate)
+    # Where the hit rate is h, a share h / sure_hit_rate of the cells is truly positive. Take away
+    # the hits, which the whole log has, and that leaves h/(1 − h) · (1/sure_hit_rate − 1).
+    shares, odds = binned_odds(hits)
+    return pinned_curve(shares, odds * (1 / sure_hit_rate - 1), final)
+
+
+def pinned_curve(shares: Floats, chances: Floats, final: Ladder) -> Curve:
+    """Bins down a ranking, each pinned to the final model's score at its middle."""
+    if not final.cells:
+        return Curve(np.zeros(1), chances[:1])
     middles = np.cumsum(shares) - shares / 2
     return Curve.through(final.scores_at(middles * final.cells), chances, shares)
 

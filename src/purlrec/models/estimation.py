@@ -9,11 +9,13 @@ from scipy.sparse import csr_array
 from purlrec.data.labels import Labels, read_labels
 from purlrec.data.reader import read
 from purlrec.kernels.pool import Pool
+from purlrec.models.budget import Budget
 from purlrec.models.checks import check_seed_and_threads
 from purlrec.models.fitting import Fitting, Progress
 from purlrec.models.pilot import pilot_estimate
 from purlrec.prior.estimate import PriorEstimate, from_labels
 
+_SHARE_OF_BUDGET = 0.15
 _REMEDY = "To know better, label pairs from `purlrec sample` and pass them as --labels."
 _GRAPH_REMEDY = "Check some of the links by hand, and pass --prior if you know it."
 
@@ -72,4 +74,5 @@ def _unweighted(fitting: Fitting) -> Fitting:
     """The prior counts cells, so it must not depend on a model's use of weights."""
     log = fitting.log
     ones = csr_array((np.ones_like(log.data), log.indices, log.indptr), shape=log.shape)
-    return Fitting(ones, fitting.seed, fitting.pool, fitting.progress, fitting.graph)
+    budget = Budget(_SHARE_OF_BUDGET * fitting.budget.seconds)
+    return Fitting(ones, fitting.seed, fitting.pool, fitting.progress, fitting.graph, budget)

@@ -23,6 +23,8 @@ class Fitted:
     log: csr_array
     """Each positive's own weight."""
     trained: Scorer
+    popular: Popular
+    """The scores for users with no history."""
     score_range: Sequence[float]
     """If set, scores are clipped to it, but only when shown: clipping makes no ties in a list."""
     settings: dict[str, Any]
@@ -30,12 +32,27 @@ class Fitted:
     estimate: PriorEstimate
     training_prior: float
     calibration: Calibration | None
+    accuracy: dict[str, float]
     tried: list[dict[str, Any]]
     warnings: list[str]
 
     @cached_property
     def scorer(self) -> WithFallback:
-        return WithFallback(self.trained, Popular.from_log(self.log))
+        return WithFallback(self.trained, self.popular)
+
+    @property
+    def horizon(self) -> float | None:
+        """The number of days that a timed model's probabilities look ahead."""
+        return (self.settings.get("time") or {}).get("horizon")
+
+    @property
+    def meaning(self) -> str | None:
+        """What the `probability` column is."""
+        if self.calibration is None:
+            return None
+        if self.horizon is None:
+            return "the chance that the pair is a true positive, given the log"
+        return f"the chance that the pair is logged within the next {self.horizon:.4g} days"
 
     def shown(self, scores: Floats) -> Floats:
         if not self.score_range:
@@ -53,10 +70,14 @@ class Fitted:
         return (self.log[rows.clip(min=0), items] > 0) & (rows >= 0)
 
     def probabilities(self, rows: Ints, items: Ints, scores: Floats) -> Floats:
-        """The chance that each pair is a true positive, given the log. NaN if not calibrated."""
+        """See `meaning`. NaN where it is not known."""
         if self.calibration is None:
             return np.full(len(rows), np.nan, np.float32)
         chances = self.calibration.chances(scores, self.counts(rows))
+        if self.horizon is not None:
+            if not self.trained.repeats:
+                chances[self.is_logged(rows, items)] = np.nan
+            return chances
         # A stranger is taken for an average user, of whose positives the log shows none.
         chances[rows < 0] = capped(scores[rows < 0] / self.estimate.label_rate)
         chances[self.is_logged(rows, items)] = 1

@@ -1,15 +1,17 @@
 """What one call of `fit` works with, and what it notes on the way."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from purlrec.data.log import Log
 from purlrec.errors import warn
 from purlrec.kernels.pool import Pool
+from purlrec.models.budget import Budget
 from purlrec.models.folds import Fold, Folds
 from purlrec.prior.estimate import PriorEstimate
 from purlrec.scoring.scorer import Scorer, WithoutLoops
@@ -32,7 +34,17 @@ class Fitting:
     progress: Progress | None = None
     graph: Literal["directed", "undirected"] | None = None
     """Set if the log is a graph's adjacency matrix, whose diagonal is no candidate."""
+    budget: Budget = field(default_factory=Budget)
+    timed_log: Log | None = None
+    """The same log with its events, if it has times."""
     stage: str = ""
+    part: str = ""
+    """The part of a larger model that is being searched."""
+    least_merit: float = -np.inf
+    """A search whose first try falls short of this goes no further."""
+    given_folds: list[Fold] | None = None
+    accuracy: dict[str, float] = field(default_factory=dict)
+    """Held-out NDCG of the chosen model, and of those to compare it with."""
     estimate: PriorEstimate | None = None
     """The prior, once it has been found."""
     training_prior: float | None = None
@@ -61,10 +73,16 @@ class Fitting:
     @cached_property
     def search_folds(self) -> list[Fold]:
         """The folds that settings are judged on. Empty if the log is too small to judge by."""
+        if self.given_folds is not None:
+            return self.given_folds
         count = self.folds.count_for(_POSITIVES_TO_JUDGE, most=_MOST_SEARCH_FOLDS)
         folds = [self.folds[number] for number in range(count)]
         is_enough = self.log.nnz >= _FEWEST_POSITIVES and all(len(fold.judges) for fold in folds)
         return folds if is_enough else []
+
+    def judged_on(self, folds: list[Fold]) -> "Fitting":
+        """The same fit with other search folds. Its record and its budget are shared."""
+        return replace(self, given_folds=folds)
 
     def judge(self, scorers: list[Scorer]) -> float:
         """The mean held-out NDCG of one Scorer for each search fold."""

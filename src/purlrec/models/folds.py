@@ -1,6 +1,5 @@
 """The one set of held-out folds that serves the search, the prior and the calibration."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -12,7 +11,7 @@ from purlrec.data.splits import fold_numbers
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import Pool
 from purlrec.prior.rates import held_out_chance
-from purlrec.scoring.ranking import score_pairs, top_k, unlogged_scores, user_blocks
+from purlrec.scoring.ranking import open_scores, score_pairs, top_k, user_blocks
 from purlrec.scoring.scorer import Queries, Scorer, entry_rows
 
 Chance: TypeAlias = Callable[[Floats], Floats]
@@ -33,13 +32,16 @@ class Fold:
     """A sample of the users who have positives on both sides."""
     sample: Ints
     """A sample of all users."""
+    dress: Callable[[Scorer], Scorer] | None = None
+    """What a Scorer is wrapped in before its lists are judged."""
 
     def ndcg(self, scorer: Scorer, pool: Pool) -> float:
         """How well the judges' lists find their held-out positives."""
+        scorer = scorer if self.dress is None else self.dress(scorer)
 
         def total(block: slice) -> float:
             users = self.judges[block]
-            lists = top_k(unlogged_scores(scorer, Queries.from_log(self.train, users)), LIST_LENGTH)
+            lists = top_k(open_scores(scorer, Queries.from_log(self.train, users)), LIST_LENGTH)
             truth = self.held_out[users]
             ideal = np.cumsum(_DISCOUNTS)[np.minimum(np.diff(truth.indptr), LIST_LENGTH) - 1]
             hits = truth[lists.positions, lists.items] > 0
@@ -62,7 +64,7 @@ class Fold:
 
         def sums(block: slice) -> Floats:
             users = self.sample[block]
-            chances = chance(unlogged_scores(scorer, Queries.from_log(self.train, users)))
+            chances = chance(open_scores(scorer, Queries.from_log(self.train, users)))
             truth = self.held_out[users]
             found = chances[entry_rows(truth), truth.indices].sum()
             return np.array([found, np.vdot(chances, chances), truth.nnz], float)
@@ -89,8 +91,8 @@ class Folds:
         self.shuffled_users = random.permutation(log.shape[0])
 
     def count_for(self, positives: int, most: int = FOLDS) -> int:
-        """How many folds it takes to hold out that many positives."""
-        return min(math.ceil(positives / (self._log.nnz * HELD_OUT_SHARE)), most)
+        """How many folds it takes to hold out about that many positives."""
+        return min(max(round(positives / (self._log.nnz * HELD_OUT_SHARE)), 1), most)
 
     def plan(self, positives: int, cells: int, most: int = FOLDS) -> tuple[int, Ints]:
         """How many folds, and which users, give that many hits if at most `cells` are scored."""
@@ -100,7 +102,9 @@ class Folds:
 
     def __getitem__(self, number: int) -> Fold:
         is_held_out = self._numbers == number
-        train, held_out = _select(self._log, ~is_held_out), _select(self._log, is_held_out)
+        return self.fold_of(_select(self._log, ~is_held_out), _select(self._log, is_held_out))
+
+    def fold_of(self, train: csr_array, held_out: csr_array) -> Fold:
         can_judge = (np.diff(train.indptr) > 0) & (np.diff(held_out.indptr) > 0)
         judges = self.shuffled_users[can_judge[self.shuffled_users]][:_USERS_TO_JUDGE]
         return Fold(

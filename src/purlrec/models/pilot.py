@@ -30,13 +30,15 @@ def pilot_hits(fitting: Fitting) -> tuple[Hits, Hits, Hits]:
     """
     search = Search(fitting, train_biased, stage=_STAGE)
     settings = choose_biased(search, fitting, min(_RANK, *fitting.log.shape), None, None)
-    count, users = fitting.folds.plan(_ENOUGH_HITS, _MOST_CELLS)
+    count, users = fitting.folds.plan(_ENOUGH_HITS, 10 * fitting.budget.cells(_MOST_CELLS // 10))
     by_fold = []
     for number in range(count):
         fitting.stage = f"{_STAGE}, fold {number + 1} of {count}"
         fold = fitting.folds[number]
         scorer = fitting.ranker(train_biased(fold.train, settings, fitting))
         by_fold.append(_rank_held_out(scorer, fold, users, fitting))
+        if not fitting.budget.allows(0):
+            break
     everything, popular, rare = (
         Hits.pooled(*zip(*group, strict=True)) for group in zip(*by_fold, strict=True)
     )

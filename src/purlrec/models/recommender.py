@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from os import PathLike
@@ -19,6 +20,7 @@ from purlrec.data.side_tables import read_ids, read_pairs
 from purlrec.errors import InputError
 from purlrec.kernels.pool import Pool
 from purlrec.models import answers
+from purlrec.models.budget import Budget
 from purlrec.models.calibrating import calibrate
 from purlrec.models.checks import (
     check_flag,
@@ -32,11 +34,11 @@ from purlrec.models.filters import read_cell_filter
 from purlrec.models.fitted import Fitted
 from purlrec.models.fitting import Fitting, Progress, Settings
 from purlrec.models.label_sample import sample_table
-from purlrec.models.model_file import FORMAT_VERSION, write_model_file
+from purlrec.models.model_file import FORMAT_VERSION, read_model_file, write_model_file
+from purlrec.prior.calibration import Calibration
+from purlrec.scoring.popular import Popular
 from purlrec.scoring.ranking import score_pairs
 from purlrec.scoring.scorer import Scorer
-
-_MEANING = "the chance that the pair is a true positive, given the log"
 
 
 class NotFittedError(InputError, AttributeError):
@@ -56,6 +58,7 @@ class Recommender(ABC):
 
     name: ClassVar[str]
     _score_range: ClassVar[tuple[float, ...]] = ()
+    _calibration_folds: ClassVar[int] = 5
 
     prior: float | str | None = None
     probabilities: bool = True
@@ -81,6 +84,7 @@ class Recommender(ABC):
         labels: Any = None,
         users: Any = None,
         items: Any = None,
+        like: "Recommender | str | PathLike[str] | None" = None,
         progress: Progress | None = None,
     ) -> Self:
         """Learn from a log, starting afresh.
@@ -90,16 +94,19 @@ class Recommender(ABC):
             labels: True answers for random pairs, as in `purlrec.estimate_prior`.
             users: More users for the grid, as in `purlrec.read`.
             items: More items for the grid, likewise.
+            like: A fitted model of this kind, or its file, whose settings to use with no search.
             progress: Called as `progress(stage, done, total)`.
         """
         self._check_settings()
+        budget, other = self._budget(), None if like is None else self._state_of(like)
         log = read(log, users=users, items=items)
         self._check_log(log)
         true_answers = None if labels is None else read_labels(labels, log)
         with Pool(self.threads) as pool:
             fitting = Fitting(self._own_weights(log), int(self.seed), pool, progress)
+            fitting.budget, fitting.timed_log = budget, None if log.events is None else log
             fitting.warnings += log.account.warnings
-            self._fitted = self._fit(log, true_answers, fitting)
+            self._fitted = self._fit(log, true_answers, other, fitting)
         self._frame_kind = log.frame_kind
         return self
 
@@ -110,7 +117,7 @@ class Recommender(ABC):
         *,
         allow: Any = None,
         deny: Any = None,
-        include_seen: bool = False,
+        include_seen: bool | None = None,
         min_probability: float | None = None,
     ) -> Any:
         """The best k items for each user: `user, item, rank, score, probability`.
@@ -123,7 +130,8 @@ class Recommender(ABC):
             k: The length of each list.
             allow: List only these: item ids, or a table or file of items or of `user, item` pairs.
             deny: Never list these, given likewise.
-            include_seen: Whether a user's logged items may be listed.
+            include_seen: Whether a user's logged items may be listed. By default, only if
+                the model was fitted with `repeats`.
             min_probability: Leave out the rows whose probability is below this.
         """
         tables = list(self._list_tables(users, k, allow, deny, include_seen, min_probability))
@@ -137,7 +145,7 @@ class Recommender(ABC):
         *,
         allow: Any = None,
         deny: Any = None,
-        include_seen: bool = False,
+        include_seen: bool | None = None,
         min_probability: float | None = None,
     ) -> Iterator[Any]:
         """`recommend` as a series of frames, for more rows than memory holds. No list is split."""
@@ -181,8 +189,9 @@ class Recommender(ABC):
             "positives": int(fitted.log.nnz),
             **fitted.estimate.summary(),
             "training_prior": fitted.training_prior,
-            "probability": None if fitted.calibration is None else _MEANING,
+            "probability": fitted.meaning,
             "warnings": self.warnings_,
+            "accuracy": fitted.accuracy,
             "tried": fitted.tried,
             "format_version": FORMAT_VERSION,
         }
@@ -200,7 +209,7 @@ class Recommender(ABC):
     @property
     def settings_(self) -> Settings:
         """The settings that the final training used, given or chosen."""
-        return dict(self._state.settings)
+        return deepcopy({k: v for k, v in self._state.settings.items() if not k.startswith("_")})
 
     @property
     def warnings_(self) -> list[str]:
@@ -237,9 +246,14 @@ class Recommender(ABC):
     def _given_prior(self) -> float | None:
         return None if self.prior is None or isinstance(self.prior, str) else float(self.prior)
 
-    def _fit(self, log: Log, labels: Labels | None, fitting: Fitting) -> Fitted:
+    def _fit(
+        self, log: Log, labels: Labels | None, like: Fitted | None, fitting: Fitting
+    ) -> Fitted:
         estimate = find_prior(fitting, self._given_prior, labels)
-        settings = self._choose_settings(fitting, estimate.prior)
+        if like is None:
+            settings = self._choose_settings(fitting, estimate.prior)
+        else:
+            settings = self._settings_like(like, fitting, estimate.prior)
         fitting.stage = "Training on the whole log"
         scorer = self._train(fitting.log, settings, fitting)
         fitted = Fitted(
@@ -247,24 +261,55 @@ class Recommender(ABC):
             items=log.items,
             log=fitting.log,
             trained=scorer,
+            popular=self._fallback(settings, fitting),
             score_range=self._score_range,
             settings=settings | {"seed": fitting.seed},
             estimate=estimate,
             training_prior=fitting.training_prior or estimate.prior,
             calibration=None,
+            accuracy=fitting.accuracy,
             tried=fitting.tried,
             warnings=fitting.warnings,
         )
         if not self.probabilities:
             return fitted
-        train = partial(self._train, settings=self._fold_settings(settings), fitting=fitting)
-        calibration = calibrate(scorer, train, estimate.prior, fitting)
-        if labels is not None:
+        calibration = self._calibrate(fitted, fitting)
+        if calibration is not None and labels is not None and fitted.horizon is None:
             scores = score_pairs(
                 fitted.scorer, fitted.log, labels.rows, labels.columns, fitting.pool
             )
             calibration = calibration.corrected(scores, fitted.counts(labels.rows), labels.labels)
         return replace(fitted, calibration=calibration)
+
+    def _state_of(self, like: "Recommender | str | PathLike[str]") -> Fitted:
+        if isinstance(like, Recommender):
+            name, fitted = like.name, like._state
+        else:
+            content = read_model_file(like)
+            name, fitted = content["model"], content["fitted"]
+        if name != self.name:
+            raise InputError(f"The --like model is {name}, so it has no settings for {self.name}.")
+        return fitted
+
+    def _settings_like(self, other: Fitted, fitting: Fitting, prior: float) -> Settings:
+        """Another fit's settings, but for this log's prior and any that were given."""
+        settings = dict(other.settings)
+        if isinstance(settings.get("prior"), float):
+            settings["prior"] = prior
+        defaults = type(self)().get_params()
+        given = {name: v for name, v in self.get_params().items() if v != defaults[name]}
+        return {name: given.get(name, value) for name, value in settings.items()}
+
+    def _budget(self) -> Budget:
+        return Budget()
+
+    def _fallback(self, settings: Settings, fitting: Fitting) -> Popular:
+        return Popular.from_log(fitting.log)
+
+    def _calibrate(self, fitted: Fitted, fitting: Fitting) -> Calibration | None:
+        train = partial(self._train, settings=self._fold_settings(fitted.settings), fitting=fitting)
+        prior = fitted.estimate.prior
+        return calibrate(fitted.trained, train, prior, fitting, self._calibration_folds)
 
     def _fold_settings(self, settings: Settings) -> Settings:
         """Settings for the calibration's folds: cheaper ones will do if they rank alike."""
@@ -311,11 +356,12 @@ class Recommender(ABC):
         k: int,
         allow: Any,
         deny: Any,
-        include_seen: bool,
+        include_seen: bool | None,
         min_probability: float | None,
     ) -> Iterator[answers.Columns]:
         fitted = self._state
         check_whole("k", k, least=1)
+        include_seen = fitted.trained.repeats if include_seen is None else include_seen
         check_flag("include_seen", include_seen)
         if min_probability is not None:
             check_number("min_probability", min_probability, 0, 1)

@@ -9,13 +9,16 @@ if TYPE_CHECKING:
     from purlrec.models.recommender import Recommender
 
 _MODELS = {
+    "auto": "models.auto.model.Auto",
     "purl": "models.purl.PURL",
     "biasmc": "models.biasmc.BiasMC",
     "shiftmc": "models.shiftmc.ShiftMC",
+    "neighbours": "models.neighbours.Neighbours",
+    "ease": "models.ease.EASE",
     "popularity": "models.popularity.Popularity",
 }
 MODEL_NAMES = tuple(_MODELS)
-DEFAULT_MODEL = "purl"
+DEFAULT_MODEL = "auto"
 
 # The only classes that a model file can name. These keys and the classes' fields are its format.
 _PARTS = {
@@ -24,6 +27,13 @@ _PARTS = {
     "calibration": "prior.calibration.Calibration",
     "curve": "prior.calibration.Curve",
     "low_rank": "scoring.low_rank.LowRank",
+    "item_weights": "scoring.item_weights.ItemWeights",
+    "trended": "scoring.timed.Trended",
+    "own_items": "scoring.timed.OwnItems",
+    "evidence": "scoring.combined.Evidence",
+    "combined": "scoring.combined.Combined",
+    "network": "solvers.combiner.Network",
+    "recipe": "models.auto.combining.Recipe",
     "popular": "scoring.popular.Popular",
 }
 

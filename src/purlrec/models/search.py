@@ -4,6 +4,7 @@ Accuracy has one broad peak in each setting, so this needs a handful of fits whe
 optimiser would need dozens.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -35,20 +36,31 @@ class Search:
         """
         self._fitting, self._train, self._stage, self._aim = fitting, train, stage, aim
         self._results: dict[str, float] = {}
+        self._try_seconds = 0.0
 
     def merit(self, settings: Settings) -> float:
         key = repr([f"{v:.6g}" if isinstance(v, float) else v for v in settings.values()])
         if key not in self._results:
-            fitting = self._fitting
-            fitting.stage = f"{self._stage or 'Choosing settings'}, try {len(self._results) + 1}"
-            scorers = [self._train(fold.train, settings, fitting) for fold in fitting.search_folds]
-            trial: dict[str, Any] = {"settings": settings, "ndcg": fitting.judge(scorers)}
-            if self._aim is not None:
-                trial["explained"] = self._aim(scorers, settings)
+            fitting, start = self._fitting, self._fitting.budget.spent
+            # Stop while there is still time for several tries of whatever is searched next.
+            if self._results and not fitting.budget.allows(8 * self._try_seconds):
+                return -math.inf
+            stage = self._stage or f"Choosing {fitting.part or 'the'} settings"
+            fitting.stage = f"{stage}, try {len(self._results) + 1}"
+            trial = self._trial(settings)
             self._results[key] = trial.get("explained", trial["ndcg"])
+            self._try_seconds = fitting.budget.spent - start
             if self._stage is None:
                 fitting.tried.append(trial)
         return self._results[key]
+
+    def _trial(self, settings: Settings) -> dict[str, Any]:
+        fitting = self._fitting
+        scorers = [self._train(fold.train, settings, fitting) for fold in fitting.search_folds]
+        trial: dict[str, Any] = {"settings": settings, "ndcg": fitting.judge(scorers)}
+        if self._aim is not None:
+            trial["explained"] = self._aim(scorers, settings)
+        return trial
 
     def best_of(self, candidates: list[Settings]) -> Settings:
         """The first candidate wins a tie, and wins unjudged if there is nothing to judge."""
@@ -58,7 +70,7 @@ class Search:
 
     def climb(self, start: Settings, moves: list[Move]) -> Settings:
         """Follow each axis in turn as far as it gains, until none does."""
-        if not moves or not self._can_judge():
+        if not moves or not self._can_judge() or self.merit(start) < self._fitting.least_merit:
             return start
         best = start
         for _ in range(2):
@@ -99,3 +111,12 @@ def can_judge(fitting: Fitting) -> bool:
 def scaled(name: str, factor: float) -> Move:
     """The axis along which one setting is multiplied by `factor`."""
     return lambda settings, direction: settings | {name: settings[name] * factor**direction}
+
+
+def shifted(name: str, step: float, least: float, most: float) -> Move:
+    """The axis along which one setting moves by `step`, between two bounds."""
+
+    def move(settings: Settings, direction: int) -> Settings:
+        return settings | {name: float(min(max(settings[name] + direction * step, least), most))}
+
+    return move

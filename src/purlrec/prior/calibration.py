@@ -83,19 +83,17 @@ def capped(chances: NDArray) -> NDArray:
     return chances.clip(max=0.99)
 
 
-def binned_chances(hits: Hits, sure_hit_rate: float) -> tuple[NDArray, NDArray]:
-    """Bins down the ranking: each one's share of the unlogged cells, and their chance.
+def binned_odds(hits: Hits) -> tuple[NDArray, NDArray]:
+    """Bins down the ranking: each one's share of the cells that are no hit, and its odds of a hit.
 
-    In a bin with the hit rate h, a share h / sure_hit_rate of the cells is truly positive. Take
-    away the hits themselves, which the whole log has, and the chance for the others is
-    h/(1 − h) · (1/sure_hit_rate − 1).
+    The odds never rise from one bin to the next.
     """
     edges = _bin_edges(len(hits))
     found = np.diff(edges)
     depths = np.append(hits.depths(edges[:-1]), hits.cells)
     unlogged = np.maximum(np.diff(depths) - found, 1)
     odds = isotonic_regression(found / unlogged, weights=unlogged, increasing=False).x
-    return unlogged / unlogged.sum(), odds * (1 / sure_hit_rate - 1)
+    return unlogged / unlogged.sum(), odds
 
 
 def _bin_edges(hits: int) -> NDArray[np.integer]:

@@ -26,8 +26,8 @@ NO_STRUCTURE = (
     "tell the prior, and the figure is only the middle of a wide interval."
 )
 STILL_RISING = (
-    "The hit rate is still rising at the very top of the ranking, so the prior and the "
-    "probabilities are probably too high."
+    "The hit rate is still rising at the very top of the ranking, so the prior is probably too "
+    "high, and so is any probability that rests on it."
 )
 NOT_UNIFORM = (
     "The label rate seems to differ between popular and rare items, so the log is probably not a "

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import Pool
-from purlrec.scoring.ranking import unlogged_scores, user_blocks
+from purlrec.scoring.ranking import open_scores, user_blocks
 from purlrec.scoring.scorer import Queries, Scorer
 
 # Each rung stands for this share of the cells above it, so the very top is exact.
@@ -64,7 +64,7 @@ def unlogged_ladders(
     """The users' unlogged cells that score above `floor`: a ladder for each mask over the items."""
 
     def block_ladders(block: slice) -> list[Ladder]:
-        scores = unlogged_scores(scorer, Queries.from_log(log, users[block]))
+        scores = open_scores(scorer, Queries.from_log(log, users[block]))
         high = scores > floor
         masks = [high] if item_groups is None else [high & group for group in item_groups]
         return [Ladder.of(scores[mask]) for mask in masks]

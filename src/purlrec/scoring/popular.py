@@ -34,6 +34,10 @@ class WithFallback(Scorer):
     personal: Scorer
     popular: Popular
 
+    @property
+    def repeats(self) -> bool:
+        return self.personal.repeats
+
     def scores(self, queries: Queries) -> Floats:
         scores = self.personal.scores(queries)
         scores[queries.counts == 0] = self.popular.shares

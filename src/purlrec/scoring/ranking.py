@@ -40,9 +40,11 @@ def exclude(scores: Floats, cells: csr_array) -> None:
     scores[entry_rows(cells), cells.indices] = -np.inf
 
 
-def unlogged_scores(scorer: Scorer, queries: Queries) -> Floats:
+def open_scores(scorer: Scorer, queries: Queries) -> Floats:
+    """The scores of the cells that may turn up next: logged ones too, if the Scorer repeats."""
     scores = scorer.scores(queries)
-    exclude(scores, queries.history)
+    if not scorer.repeats:
+        exclude(scores, queries.history)
     return scores
 
 

@@ -35,6 +35,11 @@ class Queries:
 class Scorer(ABC):
     """A frozen dataclass of arrays. A score depends on its query and item, and on nothing else."""
 
+    @property
+    def repeats(self) -> bool:
+        """Whether a user's logged items compete with new ones."""
+        return False
+
     @abstractmethod
     def scores(self, queries: Queries) -> Floats:
         """A new float32 array of queries × items. The higher, the better."""

@@ -9,7 +9,7 @@ from scipy.sparse import triu
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.sparse_selection import largest_entries
 from purlrec.models.fitting import Fitting
-from purlrec.scoring.ranking import top_k, unlogged_scores, user_blocks
+from purlrec.scoring.ranking import open_scores, top_k, user_blocks
 from purlrec.scoring.scorer import Queries, Scorer
 from purlrec.scoring.shortlist import Shortlist
 from purlrec.tasks.links.model import is_directed
@@ -73,7 +73,7 @@ def distinct_pair_scores(scorer: Scorer, rows: slice, fitting: Fitting) -> Float
 
 
 def _new_link_scores(scorer: Scorer, nodes: Ints, fitting: Fitting) -> Floats:
-    scores = unlogged_scores(scorer, Queries.from_log(fitting.log, nodes))
+    scores = open_scores(scorer, Queries.from_log(fitting.log, nodes))
     scores[np.arange(len(nodes)), nodes] = -np.inf
     return scores
 

@@ -1,0 +1,1 @@
+"""The default model: several parts, a learned way to combine them, and time."""

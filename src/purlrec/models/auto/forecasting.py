@@ -1,0 +1,61 @@
+"""For a timed model: from a score to the chance that the pair is logged within the horizon."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from purlrec.models.auto.views import View
+from purlrec.models.auto.windows import Timeline
+from purlrec.models.calibrating import MOST_CELLS, pinned_curve
+from purlrec.models.fitting import Fitting, Settings
+from purlrec.prior.calibration import Calibration, Curve, binned_odds
+from purlrec.prior.hits import Hits
+from purlrec.scoring.ladder import unlogged_ladders
+from purlrec.scoring.scorer import Scorer
+
+_ENOUGH_HITS = 3000
+
+
+def calibrate_by_time(
+    final: Scorer,
+    train: Callable[[View], Scorer],
+    timeline: Timeline,
+    time: Settings,
+    fitting: Fitting,
+) -> Calibration | None:
+    """The latest windows say how often each rank came true. None if the log has no window."""
+    length = min(time["horizon"], max(timeline.longest_window, time["window"]))
+    windows = timeline.windows(length)
+    if not windows:
+        fitting.warn(
+            f"Too few pairs were logged in the last {length:.3g} days to calibrate on, so the "
+            "probabilities are empty. Use a longer log or --horizon, or leave out --time-col."
+        )
+        return None
+    if length < time["horizon"]:
+        fitting.warn(
+            f"The log is too short to check a horizon of {time['horizon']:g} days. Probabilities "
+            f"were measured over {length:.3g} days and stretched, as if rates stayed the same."
+        )
+
+    _, users = fitting.folds.plan(_ENOUGH_HITS, fitting.budget.cells(MOST_CELLS))
+    ranks: list[np.ndarray] = []
+    cells = []
+    for window in windows:
+        fitting.stage = f"Calibrating, window {len(ranks) + 1}"
+        view = window.view(time)
+        scorer, fold = train(view), window.fold(view, time["repeats"], fitting)
+        known = users[np.diff(fold.train.indptr)[users] > 0]
+        (ladder,) = unlogged_ladders(scorer, fold.train, known, fitting.pool)
+        ranks.append(ladder.ranks(fold.held_out_scores(scorer, known, fitting.pool)[0]))
+        cells.append(ladder.cells)
+        if sum(map(len, ranks)) >= _ENOUGH_HITS or not fitting.budget.allows(0):
+            break
+
+    known = users[np.diff(fitting.log.indptr)[users] > 0]
+    (ladder,) = unlogged_ladders(final, fitting.log, known, fitting.pool)
+    shares, odds = binned_odds(Hits.pooled(ranks, cells))
+    chances = 1 - (1 + odds) ** -(time["horizon"] / length)
+    # The score of a user with no history is such a chance already.
+    as_scored = Curve(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+    return Calibration(np.array([0, 1]), [as_scored, pinned_curve(shares, chances, ladder)])

@@ -1,0 +1,49 @@
+"""Two hops, from an item through its users to their other items, damped by degree at each stop.
+
+    weight(i → j) = Σ_u  a_ui · a_uj / (degree_i^source · degree_u^user · degree_j^target)
+
+Dampings of (½, 0, ½) give cosine neighbours, and (1, 1, β) the walk RP³β (Paudel et al. 2016).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from purlrec.kernels.compiler import Floats
+from purlrec.kernels.pool import Pool, blocks_by_entries
+from purlrec.kernels.sparse_selection import largest_entries
+
+_STEPS_PER_BLOCK = 2_000_000
+
+
+class Dampings(NamedTuple):
+    source: float
+    user: float
+    target: float
+
+
+def neighbour_weights(log: csr_array, dampings: Dampings, size: int, pool: Pool) -> csr_array:
+    """Each item keeps its `size` strongest weights. The one to itself may be among them."""
+    # The added 1 keeps an item that a single user logged from seeming a perfect match.
+    item_degrees, user_degrees = log.sum(axis=0) + 1, log.sum(axis=1) + 1
+    to_users = rescaled(log.T.tocsr(), item_degrees**-dampings.source, user_degrees**-dampings.user)
+    to_items = rescaled(log, np.ones(log.shape[0]), item_degrees**-dampings.target)
+
+    def strongest(rows: slice) -> csr_array:
+        block = to_users[rows] @ to_items
+        counts = np.diff(block.indptr)
+        is_kept = np.repeat(counts <= size, counts)
+        is_kept[largest_entries(block.indptr, block.data, np.flatnonzero(counts > size), size)] = 1
+        block.data *= is_kept
+        block.eliminate_zeros()
+        return block.copy()  # Lets go of the unpruned arrays.
+
+    steps = np.cumsum(np.append(0, np.diff(log.indptr)[to_users.indices]))[to_users.indptr]
+    return vstack(list(pool.map(strongest, blocks_by_entries(steps, _STEPS_PER_BLOCK))))
+
+
+def rescaled(matrix: csr_array, row_scales: Floats, column_scales: Floats) -> csr_array:
+    scales = np.repeat(row_scales, np.diff(matrix.indptr)) * column_scales[matrix.indices]
+    values = (matrix.data * scales).astype(np.float32)
+    return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
