@@ -3,10 +3,6 @@
 PURLREC_DATA=FOLDER python benchmarks/links.py [public] [generated] [scale]
 """
 
-import os
-import subprocess
-import sys
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +11,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from report import data_folder, print_header, print_row, run_command, run_parts
 
 from purlrec.data.graph_reader import read_graph
 from purlrec.evaluation.held_out_edges import split_edges
@@ -33,11 +30,9 @@ PAPER = {"ca-GrQc": {1e-4: 0.65, 6e-4: 0.51}, "ca-HepPh": {1e-4: 0.26}}
 
 def public() -> None:
     """Half the edges of each co-author graph's largest component predict the other half."""
-    if "PURLREC_DATA" not in os.environ:
-        sys.exit("Set PURLREC_DATA to the folder that holds splits/ca-grqc and splits/ca-hepph.")
     results = {}
     for name, paper in PAPER.items():
-        folder = Path(os.environ["PURLREC_DATA"]) / "splits" / name.lower()
+        folder = data_folder() / "splits" / name.lower()
         train, test = (read_graph(folder / f"{part}.csv.gz") for part in ("train", "test"))
         curves = results[name] = compare_link_models(train, LINK_MODELS, test)
         rows = [[model, c.precision(), *map(c.miss_rate, RATES)] for model, c in curves.items()]
@@ -74,17 +69,11 @@ def scale() -> None:
         edges, path = power_law_edges(nodes=250_000, edges=1_000_000), Path(folder, "edges.csv")
         edges.to_csv(path, index=False)
         command = ["links", str(path), "-k", "10", "--threads", "2", "-o", f"{folder}/links.csv"]
-        start = time.perf_counter()
-        _, status, usage = os.wait4(
-            subprocess.Popen([sys.executable, "-m", "purlrec", *command]).pid, 0
-        )
-        seconds = time.perf_counter() - start
-    if status:
-        sys.exit("purlrec links failed.")
+        seconds, peak = run_command(*command)
     degrees = edges.stack().value_counts()
     sizes = (f"{size:,}" for size in (len(edges), len(degrees), degrees.max(), round(seconds)))
     header = ["edges", "nodes", "largest degree", "seconds", "peak GB"]
-    print_table(header, [[*sizes, f"{usage.ru_maxrss * 1024 / 1e9:.1f}"]])
+    print_table(header, [[*sizes, f"{peak / 1e9:.1f}"]])
 
 
 def power_law_edges(nodes: int, edges: int, exponent: float = 2.3) -> pd.DataFrame:
@@ -119,13 +108,11 @@ def draw(results: dict[str, Curves]) -> None:
 
 
 def print_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |")
-    print(flush=True)
+    print_header("", *header)
+    for row in rows:
+        print_row(*row)
+    print()
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (public, generated, scale)}
-    for chosen in sys.argv[1:] or parts:
-        parts[chosen]()
+    run_parts(public, generated, scale)

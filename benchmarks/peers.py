@@ -3,7 +3,7 @@
     peer = Ease().fit(holdout.train)
     measure(peer, holdout, k=20), peer.settings_, peer.seconds_
 
-`purlrec.evaluate` takes them too. `ImplicitAls` needs `pip install purlrec[benchmark]`.
+`purlrec.evaluate` takes them too. `ImplicitAls` needs `pip install ".[benchmark]"`.
 """
 
 import time

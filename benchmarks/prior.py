@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from planted import drawn, logged, thresholded
 from prior_rivals import rival_priors
-from report import data_folder, print_header, print_row, read_retail, run_parts
+from report import calibration_gap, data_folder, print_header, print_row, read_retail, run_parts
 
 import purlrec
 from purlrec.prior import estimate as doubts
@@ -129,11 +129,9 @@ def kuairec():
     return purlrec.read(log.counts), truth
 
 
-def calibration_gap(model, truth):
-    """The mean gap between probability and truth over ten equal bins of the top-50 lists."""
-    lists = model.recommend(k=50).sort_values("probability", kind="stable")
-    gaps = lists["probability"].to_numpy() - truth[lists["user"], lists["item"]]
-    return np.mean([abs(part.mean()) for part in np.array_split(gaps, 10)])
+def top_gap(model, truth):
+    lists = model.recommend(k=50)
+    return calibration_gap(lists["probability"].to_numpy(), truth[lists["user"], lists["item"]])
 
 
 def calibration():
@@ -151,20 +149,20 @@ def calibration():
         "KuaiRec, true prior": (watched, videos, {"prior": watched.mean()}),
         "KuaiRec, 5,000 labels": (watched, videos, {"labels": uniform_labels(watched, 5000)}),
     }
-    models = purlrec.PURL, purlrec.BiasMC, purlrec.Popularity
+    models = purlrec.Auto, purlrec.PURL, purlrec.BiasMC, purlrec.Popularity
     print_header("Calibration of top-50 lists", "log", *(model.__name__ for model in models))
     for name, (truth, log, known) in cases.items():
         fits = (m(prior=known.get("prior")).fit(log, labels=known.get("labels")) for m in models)
-        print_row(name, *(calibration_gap(fit, truth) for fit in fits))
+        print_row(name, *(top_gap(fit, truth) for fit in fits))
 
 
 def cost():
     print_header("The default fit", "log", "seconds", "times as long as without probabilities")
-    for name in ("coat", "ml-latest-small", "citeulike"):
+    for name in ("coat", "ml-latest-small", "kuairec"):
         log, seconds = purlrec.read(data_folder() / "splits" / name / "train.csv.gz"), {}
         for probabilities in (True, False):
             start = time.perf_counter()
-            purlrec.PURL(probabilities=probabilities).fit(log)
+            purlrec.Auto(probabilities=probabilities).fit(log)
             seconds[probabilities] = time.perf_counter() - start
         print_row(name, f"{seconds[True]:.0f}", f"{seconds[True] / seconds[False]:.2f}")
 

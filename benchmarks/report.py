@@ -1,7 +1,9 @@
 """What the benchmarks share: finding the data, and printing tables."""
 
 import os
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +21,24 @@ def data_folder() -> Path:
 def read_retail(**options) -> purlrec.Log:
     """Online Retail's purchases: rows with a customer and a quantity above 0."""
     path = data_folder() / "online-retail" / "online-retail.csv.gz"
-    where = "Quantity > 0 AND CustomerID IS NOT NULL" + options.pop("and_where", "")
+    where = "Quantity > 0 AND CustomerID IS NOT NULL"
     return purlrec.read(path, user_col="CustomerID", item_col="StockCode", where=where, **options)
+
+
+def calibration_gap(chances, came_true) -> float:
+    """The mean gap between probability and truth, over ten equal bins of rising probability."""
+    gaps = (chances - came_true)[np.argsort(chances, kind="stable")]
+    return float(np.mean([abs(part.mean()) for part in np.array_split(gaps, 10)]))
+
+
+def run_command(*arguments):
+    """The seconds and peak bytes of a `purlrec` process."""
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    command = [sys.executable, "-m", "purlrec", *map(str, arguments)]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=quiet, stderr=quiet).pid, 0)
+    if status:
+        sys.exit(f"{command} failed.")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
 
 
 def run_parts(*parts) -> None:

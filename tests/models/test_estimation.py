@@ -97,7 +97,6 @@ def test_a_log_that_favours_popular_items_gives_too_low_a_prior_and_says_so():
     assert says(found.warnings, NOT_UNIFORM)
 
 
-@pytest.mark.xfail(reason="the rarer half of the log holds favoured items too", strict=True)
 def test_a_log_that_favours_a_few_bestsellers_says_so(misled):
     assert says(misled.warnings_, NOT_UNIFORM)
 

@@ -9,14 +9,8 @@ from purlrec.solvers.risks import RISKS
 pytestmark = pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
 
 GIVEN = {"risk": "smooth", "boost": 2.0, "penalty": 3.0, "epochs": 7, "rank": 5}
-COLLAPSES = pytest.mark.xfail(
-    reason="the search stays at a penalty that leaves no factor", strict=True
-)
 RISKS_AND_LOSSES = [
-    pytest.param(risk, loss, marks=COLLAPSES if (risk, loss) == ("smooth", "sigmoid") else ())
-    for risk in RISKS
-    for loss in LOSSES
-    if risk != "distpu" or loss == "logistic"
+    (risk, loss) for risk in RISKS for loss in LOSSES if risk != "distpu" or loss == "logistic"
 ]
 
 

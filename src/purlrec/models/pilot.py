@@ -16,6 +16,8 @@ from purlrec.scoring.scorer import Scorer
 _RANK = 64
 _ENOUGH_HITS = 200_000
 _MOST_CELLS = 1_300_000_000
+# The rare items are those with this share of the hits. Half would take in some favoured ones.
+_RARE_SHARE = 0.25
 _STAGE = "Estimating the prior"
 
 
@@ -42,6 +44,8 @@ def pilot_hits(fitting: Fitting) -> tuple[Hits, Hits, Hits]:
     everything, popular, rare = (
         Hits.pooled(*zip(*group, strict=True)) for group in zip(*by_fold, strict=True)
     )
+    if fitting.graph == "undirected":
+        return everything.halved(), popular.halved(), rare.halved()
     return everything, popular, rare
 
 
@@ -51,7 +55,7 @@ def _rank_held_out(
     """The ranks, and the number of untrained cells, for all items, popular ones and rare ones."""
     scores, items = fold.held_out_scores(scorer, users, fitting.pool)
     counts = np.bincount(fold.train.indices, minlength=fold.train.shape[1])
-    is_popular = counts > (np.median(counts[items]) if len(items) else 0)
+    is_popular = counts > (np.quantile(counts[items], _RARE_SHARE) if len(items) else 0)
     groups = [is_popular, ~is_popular]
 
     tops = [np.quantile(scores[g[items]], 1 - 1.5 * FITTED_SHARE) for g in groups if g[items].any()]

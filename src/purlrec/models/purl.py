@@ -69,7 +69,12 @@ class PURL(FactorModel):
         search = Search(fitting, self._train)
         moves = [scaled("penalty", 1.5)] if self.penalty is None else []
         first, *others = self._first_guesses(fitting, prior)
-        best = search.climb(first, moves)
+        start = first
+        if moves and self.loss == "sigmoid":
+            # Its slope is tiny where scores start. Too high a penalty then leaves only the biases,
+            # and no small step shows the way out.
+            start = search.best_of([first | {"penalty": first["penalty"] / 4**n} for n in range(5)])
+        best = search.climb(start, moves)
         # How far the first guess at the penalty was off says how far the others are.
         correction = best["penalty"] / first["penalty"] if moves else 1
         rivals = [guess | {"penalty": guess["penalty"] * correction} for guess in others]

@@ -23,6 +23,10 @@ class Hits:
         shares = [of_fold / max(size, 1) for of_fold, size in zip(ranks, cells, strict=True)]
         return cls(np.sort(np.concatenate(shares)) * sum(cells), sum(cells))
 
+    def halved(self) -> Self:
+        """For a ranking that has every cell twice, and so only seems to hold twice the evidence."""
+        return type(self)(self.ranks[1::2] / 2, self.cells / 2)
+
     def __len__(self) -> int:
         return len(self.ranks)
 
