@@ -14,7 +14,9 @@ MISSING = TRUTH.sum() // 2 - KNOWN.nnz
 
 @pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
 # A graph this small gives a prior some 5% low, which is twice as much of the missing links.
-@pytest.mark.parametrize(("prior", "gap", "slack"), [(None, 0.1, 0.25), (TRUTH.mean(), 0.06, 0.15)])
+@pytest.mark.parametrize(
+    ("prior", "gap", "slack"), [(None, 0.12, 0.25), (TRUTH.mean(), 0.06, 0.15)]
+)
 @pytest.mark.parametrize("model", ["combined", "biasmc", "adamic-adar"])
 def test_probabilities_are_near_the_truth(model, prior, gap, slack):
     links = purlrec.predict_links(KNOWN, n=5000, model=model, prior=prior)

@@ -84,7 +84,11 @@ def _solve(
         return LowRank(solution.user_factors, solution.item_factors)
     bounded = settings["solver"] == "bounded"
     solver = LeastSquares(log, settings["rank"], bounded, fitting.seed, fitting.pool)
-    for sweep in range(settings["epochs"]):
+    sweeps, warm = settings["epochs"], fitting.warm_start
+    if isinstance(warm, LowRank) and warm.item_factors.shape[1] == settings["rank"] and not bounded:
+        solver.start_from(warm.user_factors, warm.item_factors)
+        sweeps = (sweeps + 1) // 2
+    for sweep in range(sweeps):
         solver.sweep(objective)
-        fitting.report(sweep + 1, settings["epochs"])
+        fitting.report(sweep + 1, sweeps)
     return LowRank(solver.user_factors, solver.item_factors)

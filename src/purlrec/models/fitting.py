@@ -42,6 +42,8 @@ class Fitting:
     """The part of a larger model that is being searched."""
     least_merit: float = -np.inf
     """A search whose first try falls short of this goes no further."""
+    warm_start: Scorer | None = None
+    """While a search trains on a fold: its best Scorer so far on that fold."""
     given_folds: list[Fold] | None = None
     accuracy: dict[str, float] = field(default_factory=dict)
     """Held-out NDCG of the chosen model, and of those to compare it with."""

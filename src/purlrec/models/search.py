@@ -6,6 +6,7 @@ optimiser would need dozens.
 
 import math
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 from scipy.sparse import csr_array
@@ -37,6 +38,7 @@ class Search:
         self._fitting, self._train, self._stage, self._aim = fitting, train, stage, aim
         self._results: dict[str, float] = {}
         self._try_seconds = 0.0
+        self._best_scorers: list[Scorer] = []
 
     def merit(self, settings: Settings) -> float:
         key = repr([f"{v:.6g}" if isinstance(v, float) else v for v in settings.values()])
@@ -48,7 +50,7 @@ class Search:
             stage = self._stage or f"Choosing {fitting.part or 'the'} settings"
             fitting.stage = f"{stage}, try {len(self._results) + 1}"
             trial = self._trial(settings)
-            self._results[key] = trial.get("explained", trial["ndcg"])
+            self._results[key] = _merit_of(trial)
             self._try_seconds = fitting.budget.spent - start
             if self._stage is None:
                 fitting.tried.append(trial)
@@ -56,10 +58,16 @@ class Search:
 
     def _trial(self, settings: Settings) -> dict[str, Any]:
         fitting = self._fitting
-        scorers = [self._train(fold.train, settings, fitting) for fold in fitting.search_folds]
+        scorers = []
+        for fold, best in zip_longest(fitting.search_folds, self._best_scorers):
+            fitting.warm_start = best
+            scorers.append(self._train(fold.train, settings, fitting))
+        fitting.warm_start = None
         trial: dict[str, Any] = {"settings": settings, "ndcg": fitting.judge(scorers)}
         if self._aim is not None:
             trial["explained"] = self._aim(scorers, settings)
+        if _merit_of(trial) > max(self._results.values(), default=-math.inf):
+            self._best_scorers = scorers
         return trial
 
     def best_of(self, candidates: list[Settings]) -> Settings:
@@ -94,6 +102,10 @@ class Search:
         return bool(self._fitting.search_folds) if self._stage else can_judge(self._fitting)
 
 
+def _merit_of(trial: dict[str, Any]) -> float:
+    return trial.get("explained", trial["ndcg"])
+
+
 def is_gain(before: float, after: float) -> bool:
     return after > before + _LEAST_GAIN * abs(before)
 
@@ -101,9 +113,14 @@ def is_gain(before: float, after: float) -> bool:
 def can_judge(fitting: Fitting) -> bool:
     """Whether settings can be chosen on held-out positives. If not, the user hears of it."""
     if not fitting.search_folds:
+        need = (
+            "a few hundred positives, and users with more than one"
+            if fitting.timed_log is None or fitting.given_folds is None
+            else "dozens of new pairs of known users and items among the last tenth of the rows"
+        )
         fitting.warn(
             "The log is too small to choose settings on held-out positives, so fixed ones were "
-            "used. Choosing needs a few hundred positives, and users with more than one."
+            f"used. Choosing needs {need}."
         )
     return bool(fitting.search_folds)
 

@@ -15,6 +15,7 @@ from scipy.sparse import coo_array, csr_array
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.item_weights import spread
 from purlrec.kernels.pool import Pool, even_blocks
+from purlrec.kernels.pruning import strongest_entries
 from purlrec.kernels.sparse import add_product
 from purlrec.solvers.least_squares import LeastSquares, Objective
 from purlrec.solvers.neighbours import rescaled
@@ -61,15 +62,14 @@ def _regress(by_item: csr_array, targets: int, penalty: float, size: int, pool: 
     if targets == 0:
         return [np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32)]
     rows_of, diagonal = _precision(by_item[:, np.unique(by_item.indices)], penalty, pool)
-    kept = min(size, targets)
 
     def largest(block: slice) -> list[Ints]:
         rows = np.arange(block.start, block.stop, dtype=np.int32)
         weights = rows_of(block) / -diagonal
         weights[rows - block.start, rows] = 0
-        columns = np.argpartition(np.abs(weights[:, :targets]), -kept, axis=1)[:, -kept:]
-        values = np.take_along_axis(weights, columns, axis=1)
-        return [np.repeat(rows, kept), columns.ravel().astype(np.int32), values.ravel()]
+        flat = weights[:, :targets].ravel()
+        kept = strongest_entries(np.arange(len(rows) + 1) * targets, flat, size)
+        return [rows[kept // targets], (kept % targets).astype(np.int32), flat[kept]]
 
     blocks = pool.map(largest, even_blocks(by_item.shape[0], _ROWS_PER_BLOCK))
     return list(map(np.concatenate, zip(*blocks, strict=True)))

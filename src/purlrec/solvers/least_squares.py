@@ -60,6 +60,12 @@ class LeastSquares:
             self.user_factors = self._bound / 4 * random.random((users, rank), np.float32)
             self.item_factors = self._bound / 4 * random.random((items, rank), np.float32)
 
+    def start_from(self, user_factors: Floats, item_factors: Floats) -> None:
+        """Go on from another fit. Some of the random start stays in, since a factor that a higher
+        penalty has driven to 0 could not grow back from there."""
+        self.user_factors[:] = user_factors
+        self.item_factors[:] = item_factors + self.item_factors / 4
+
     def sweep(self, objective: Objective) -> None:
         self._half_sweep(self._by_user, self.user_factors, self.item_factors, objective)
         self._half_sweep(self._by_item, self.item_factors, self.user_factors, objective)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, vstack
 
 from purlrec.kernels.compiler import Floats
 from purlrec.kernels.pool import Pool, blocks_by_entries
-from purlrec.kernels.sparse_selection import largest_entries
+from purlrec.kernels.pruning import strongest_entries
 
 _STEPS_PER_BLOCK = 2_000_000
 
@@ -32,12 +32,9 @@ def neighbour_weights(log: csr_array, dampings: Dampings, size: int, pool: Pool)
 
     def strongest(rows: slice) -> csr_array:
         block = to_users[rows] @ to_items
-        counts = np.diff(block.indptr)
-        is_kept = np.repeat(counts <= size, counts)
-        is_kept[largest_entries(block.indptr, block.data, np.flatnonzero(counts > size), size)] = 1
-        block.data *= is_kept
-        block.eliminate_zeros()
-        return block.copy()  # Lets go of the unpruned arrays.
+        kept = strongest_entries(block.indptr, block.data, size)
+        indptr = np.searchsorted(kept, block.indptr).astype(np.int32)
+        return csr_array((block.data[kept], block.indices[kept], indptr), shape=block.shape)
 
     steps = np.cumsum(np.append(0, np.diff(log.indptr)[to_users.indices]))[to_users.indptr]
     return vstack(list(pool.map(strongest, blocks_by_entries(steps, _STEPS_PER_BLOCK))))
