@@ -87,9 +87,13 @@ class Fitting:
         return replace(self, given_folds=folds)
 
     def judge(self, scorers: list[Scorer]) -> float:
-        """The mean held-out NDCG of one Scorer for each search fold."""
+        """The mean held-out accuracy of one Scorer for each search fold.
+
+        That is the NDCG of each user's list, but links are wanted from the whole graph at once.
+        """
+        measure = Fold.ndcg if self.graph is None else Fold.average_precision
         pairs = zip(self.search_folds, scorers, strict=True)
-        return float(np.mean([fold.ndcg(self.ranker(scorer), self.pool) for fold, scorer in pairs]))
+        return float(np.mean([measure(fold, self.ranker(s), self.pool) for fold, s in pairs]))
 
     def ranker(self, scorer: Scorer) -> Scorer:
         """The Scorer, kept to the cells that could be positive."""

@@ -11,6 +11,7 @@ from purlrec.data.splits import fold_numbers
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import Pool
 from purlrec.prior.rates import held_out_chance
+from purlrec.scoring.ladder import unlogged_ladders
 from purlrec.scoring.ranking import open_scores, score_pairs, top_k, user_blocks
 from purlrec.scoring.scorer import Queries, Scorer, entry_rows
 
@@ -49,6 +50,14 @@ class Fold:
 
         blocks = user_blocks(len(self.judges), self.train.shape[1])
         return sum(pool.map(total, blocks)) / max(len(self.judges), 1)
+
+    def average_precision(self, scorer: Scorer, pool: Pool) -> float:
+        """Of one ranking of all the judges' cells, down to the median held-out positive."""
+        scores, _ = self.held_out_scores(scorer, self.judges, pool)
+        floor = float(np.median(scores))
+        (ladder,) = unlogged_ladders(scorer, self.train, self.judges, pool, floor)
+        ranks = ladder.ranks(scores[scores > floor])
+        return float(np.sum(np.arange(1, len(ranks) + 1) / (ranks + 1)) / len(scores))
 
     def held_out_scores(self, scorer: Scorer, users: Ints, pool: Pool) -> tuple[Floats, Ints]:
         """The score and the item of each of the users' held-out positives."""
