@@ -91,7 +91,7 @@ class Fitting:
 
         That is the NDCG of each user's list, but links are wanted from the whole graph at once.
         """
-        measure = Fold.ndcg if self.graph is None else Fold.average_precision
+        measure = Fold.ndcg if self.graph is None else Fold.found_early
         pairs = zip(self.search_folds, scorers, strict=True)
         return float(np.mean([measure(fold, self.ranker(s), self.pool) for fold, s in pairs]))
 

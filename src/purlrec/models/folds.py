@@ -23,6 +23,7 @@ LIST_LENGTH = 20
 
 _DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
 _USERS_TO_JUDGE = 4000
+_CELLS_TO_RANK = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +52,17 @@ class Fold:
         blocks = user_blocks(len(self.judges), self.train.shape[1])
         return sum(pool.map(total, blocks)) / max(len(self.judges), 1)
 
-    def average_precision(self, scorer: Scorer, pool: Pool) -> float:
-        """Of one ranking of all the judges' cells, down to the median held-out positive."""
-        scores, _ = self.held_out_scores(scorer, self.judges, pool)
-        floor = float(np.median(scores))
-        (ladder,) = unlogged_ladders(scorer, self.train, self.judges, pool, floor)
-        ranks = ladder.ranks(scores[scores > floor])
-        return float(np.sum(np.arange(1, len(ranks) + 1) / (ranks + 1)) / len(scores))
+    def found_early(self, scorer: Scorer, pool: Pool) -> float:
+        """The share of held-out positives found in one ranking of all the judges' cells.
+
+        It is the mean over depths from a hundredth of the cells up to a ten-thousandth.
+        """
+        users = self.judges[:: len(self.judges) * self.train.shape[1] // _CELLS_TO_RANK + 1]
+        (ladder,) = unlogged_ladders(scorer, self.train, users, pool)
+        depths = (ladder.ranks(self.held_out_scores(scorer, users, pool)[0]) + 1) / (
+            ladder.cells + 1
+        )
+        return float(np.mean(np.clip(np.log(0.01 / depths) / np.log(100), 0, 1)))
 
     def held_out_scores(self, scorer: Scorer, users: Ints, pool: Pool) -> tuple[Floats, Ints]:
         """The score and the item of each of the users' held-out positives."""
