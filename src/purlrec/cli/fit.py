@@ -13,7 +13,7 @@ from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given, parse_settings
 from purlrec.cli.summary import summary_lines
 from purlrec.errors import InputError, warn
-from purlrec.models.registry import DEFAULT_MODEL, MODEL_NAMES, make_model
+from purlrec.models.registry import DEFAULT_MODEL, MODEL_NAMES, make_model, model_class
 
 ModelOutput = Annotated[Path, Option("-o", metavar="MODEL", help="The model file to write.")]
 ModelName = Annotated[
@@ -73,11 +73,14 @@ def fit(
         )
     check_output(output, inputs=[log_file, users, items, labels])
     settings = parse_settings(assignments or []) | given(prior=prior, seed=seed, threads=threads)
-    settings |= given(repeats=repeats or None, horizon=horizon, time_budget=time_budget)
+    auto_settings = given(repeats=repeats or None, horizon=horizon, time_budget=time_budget)
     earlier = None if like is None else purlrec.load(like)
     if model_name is None:
         model_name = DEFAULT_MODEL if earlier is None else earlier.name
-    model = make_model(model_name, **settings)
+    if auto_settings and "horizon" not in model_class(model_name)().get_params():
+        flag = "--" + next(iter(auto_settings)).replace("_", "-")
+        raise InputError(f"{flag} is for {DEFAULT_MODEL}, not for {model_name}. Leave it out.")
+    model = make_model(model_name, **settings | auto_settings)
     if time_col is not None and "horizon" not in model.get_params():
         warn(f"{model_name} makes no use of times. Only {DEFAULT_MODEL} does.")
     log = read_log(

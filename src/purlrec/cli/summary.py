@@ -5,8 +5,6 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from purlrec.cli.settings import given
-
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     """What `fit` and `info` print without `--json`."""
@@ -34,10 +32,13 @@ def labelled(label: str, text: str) -> str:
 
 
 def _setting_rows(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
-    groups = settings.get("parts", {}) | given(time=settings.get("time"))
     plain = {key: value for key, value in settings.items() if key not in ("parts", "time")}
     rows = [("Settings", _assignments(plain))]
-    return rows + [("", f"{name} {_assignments(group)}".strip()) for name, group in groups.items()]
+    for name, part in settings.get("parts", {}).items():
+        rows.append(("Part", f"{name} {_assignments(part)}".strip()))
+    if time := settings.get("time"):
+        rows.append(("Time", f"{_assignments(time)} (lengths in days)"))
+    return rows
 
 
 def _tried_rows(trials: list[Mapping[str, Any]]) -> list[tuple[str, str]]:
@@ -47,8 +48,8 @@ def _tried_rows(trials: list[Mapping[str, Any]]) -> list[tuple[str, str]]:
     rows = []
     for part, group in groupby(trials, key=itemgetter("part")):
         ndcgs = [trial["ndcg"] for trial in group]
-        spread = f"held-out NDCG {min(ndcgs):.3f} to {max(ndcgs):.3f}"
-        rows.append(("Tried", f"{part}, {len(ndcgs)} of its settings: {spread}"))
+        tries = "1 try" if len(ndcgs) == 1 else f"best of {len(ndcgs)} tries"
+        rows.append(("Tried", f"{part}: held-out NDCG {max(ndcgs):.3f}, {tries}"))
     return rows
 
 

@@ -1,7 +1,7 @@
 """A limit on the time that a fit may take."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import monotonic
 
 
@@ -13,7 +13,9 @@ class Budget:
     reserved: float = 0.0
     """Time promised to work that must still be done."""
     was_short: bool = False
-    _start: float = field(default_factory=monotonic)
+
+    def __post_init__(self) -> None:
+        self._start = monotonic()
 
     @property
     def spent(self) -> float:

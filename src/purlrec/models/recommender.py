@@ -317,9 +317,10 @@ class Recommender(ABC):
 
     def _check_calibrated(self, purpose: str) -> None:
         if self._state.calibration is None:
+            remedy = "on a larger log" if self.probabilities else "with probabilities=true"
             raise InputError(
                 f"{purpose} needs probabilities, and this model was fitted without them. "
-                "Fit it again with probabilities=true."
+                f"Fit it again {remedy}."
             )
 
     def _check_settings(self) -> None:

@@ -30,6 +30,13 @@ class Recipe:
     """None for a plain sum."""
     units: Floats | None
 
+    @property
+    def combiner(self) -> str:
+        """How the parts are joined, for the summary."""
+        if self.network is not None:
+            return "network"
+        return "sum" if len(self.parts) > 1 else "none"
+
     def scorer(self, view: View, fitting: Fitting) -> Combined:
         evidence = view.evidence(train_parts(self.parts, view, fitting))
         units = score_units(evidence, view.log) if self.units is None else self.units
@@ -68,15 +75,23 @@ def learn_recipe(
         alone = [fold.ndcg(evidence.alone(position), fitting.pool) for evidence, fold in trials]
         accuracy[name] = float(np.mean(alone))
     fitting.accuracy = accuracy
-    return _best_recipe(Recipe(parts, mean_network(networks), units), accuracy, fitting)
-
-
-def _best_recipe(combined: Recipe, accuracy: dict[str, float], fitting: Fitting) -> Recipe:
-    if max(accuracy.values()) <= 1.01 * accuracy[POPULARITY]:
+    if not _beats_popularity(accuracy, lists=sum(len(fold.judges) for fold in folds)):
         fitting.warn(
-            "Nothing beat popularity on held-out positives, so expect little from personal lists. "
-            "The log may be too sparse, or its users may all like the same things."
+            "Nothing clearly beat popularity on held-out positives, so expect little from personal "
+            "lists. The log may be too sparse, or its users may all like the same things."
         )
+    return _best_recipe(Recipe(parts, mean_network(networks), units), accuracy)
+
+
+def _beats_popularity(accuracy: dict[str, float], lists: int) -> bool:
+    """By more than luck gives the best of several tuned models."""
+    baseline = accuracy[POPULARITY]
+    # NDCG lies between 0 and 1, so its variance is at most mean · (1 − mean).
+    standard_error = np.sqrt(baseline * (1 - baseline) / lists)
+    return bool(max(accuracy.values()) > baseline + 2 * standard_error)
+
+
+def _best_recipe(combined: Recipe, accuracy: dict[str, float]) -> Recipe:
     best = max(combined.parts, key=accuracy.__getitem__)
     if accuracy[best] > _CLEAR_WIN * accuracy["combined"]:
         return Recipe({best: combined.parts[best]}, None, None)

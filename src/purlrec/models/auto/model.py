@@ -22,7 +22,6 @@ from purlrec.models.factor_model import FactorModel
 from purlrec.models.fitted import Fitted
 from purlrec.models.fitting import Fitting, Settings
 from purlrec.models.folds import Fold
-from purlrec.models.search import can_judge
 from purlrec.prior.calibration import Calibration
 from purlrec.scoring.popular import Popular
 from purlrec.scoring.scorer import Scorer
@@ -96,7 +95,7 @@ class Auto(FactorModel):
         """Each part's settings are chosen on `search`'s folds, and their combination on `folds`."""
         given = {"rank": self.rank, "penalty": self.penalty, "epochs": self.epochs}
         models = candidate_parts(given, is_timed=self._timeline(fitting) is not None)
-        parts = search_parts(models if can_judge(search) else models[:2], search)
+        parts = search_parts(models if search.search_folds else models[:2], search)
         usable = [(view, fold) for view, fold in zip(views, folds, strict=True) if len(fold.judges)]
         recipe = Recipe(parts, None, None)
         if usable:
@@ -147,5 +146,4 @@ class Auto(FactorModel):
 
 
 def _settings(recipe: Recipe, time: Settings | None) -> Settings:
-    combiner = "sum" if recipe.network is None else "network"
-    return {"parts": recipe.parts, "combiner": combiner, "time": time, "_recipe": recipe}
+    return {"parts": recipe.parts, "combiner": recipe.combiner, "time": time, "_recipe": recipe}

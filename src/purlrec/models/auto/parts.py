@@ -46,7 +46,9 @@ def search_parts(models: list[Recommender], fitting: Fitting) -> dict[str, Setti
         start, least = fitting.budget.spent, _LEAST_SHARE_OF_BEST * max(merits.values(), default=0)
         search = replace(fitting.judged_on(fitting.search_folds), part=model.name, tried=[])
         search.least_merit = least
-        settings[model.name] = model._choose_settings(search, _purl_prior(fitting))
+        chosen = model._choose_settings(search, _purl_prior(fitting))
+        # PURL's prior follows the log, and the settings may be reused on another one.
+        settings[model.name] = {key: value for key, value in chosen.items() if key != "prior"}
         fitting.tried += [{"part": model.name} | trial for trial in search.tried]
         merits[model.name] = max((trial["ndcg"] for trial in search.tried), default=least)
         try_seconds = (fitting.budget.spent - start) / max(len(search.tried), 1)
@@ -61,7 +63,7 @@ def train_parts(parts: dict[str, Settings], view: View, fitting: Fitting) -> lis
     def train(name: str, settings: Settings) -> Scorer:
         if name == POPULARITY:
             return view.popular
-        if name == "purl":  # The settings may have been chosen on another log.
+        if name == "purl":
             settings = settings | {"prior": _purl_prior(fitting)}
         return make_model(name)._train(view.log, settings, fitting)
 
@@ -69,7 +71,8 @@ def train_parts(parts: dict[str, Settings], view: View, fitting: Fitting) -> lis
 
 
 def _purl_prior(fitting: Fitting) -> float:
-    return _PURL_PRIOR_PER_DENSITY * fitting.density
+    """On a dense log the multiple would pass 1, so it stops halfway there."""
+    return min(_PURL_PRIOR_PER_DENSITY * fitting.density, (1 + fitting.density) / 2)
 
 
 def _reason_to_skip(name: str, has_others: bool, try_seconds: float, fitting: Fitting) -> str:

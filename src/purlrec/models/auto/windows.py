@@ -45,6 +45,8 @@ class Timeline:
         assert log.events is not None
         self._log, self._weigh, self._days = log, weigh, log.events.days
         self.now = float(self._days.max())
+        # In a log of whole days, any shorter window would still hold all of the last day.
+        self.shortest_window = self.now - float(self._days[self._days < self.now].max())
         self.longest_window = self.now - float(np.quantile(self._days, 0.3, method="lower"))
 
     def usual_window(self) -> float:
