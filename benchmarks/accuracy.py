@@ -39,21 +39,33 @@ def splits():
         yield name, make_holdout(train, folder / "test.csv.gz"), k
 
 
+def accuracy(model, holdout, k):
+    means = measure(model, holdout, k).means()
+    return f"{means['ndcg']:.4f}", f"{means['recall']:.4f}"
+
+
 def fit_and_print(name, model, holdout, k):
     start = time.perf_counter()
     model.fit(holdout.train)
     seconds = time.perf_counter() - start
-    means = measure(model, holdout, k).means()
-    print_row(name, model.name, f"{means['ndcg']:.4f}", f"{means['recall']:.4f}", f"{seconds:.0f}")
+    print_row(name, model.name, *accuracy(model, holdout, k), f"{seconds:.0f}")
     return model
 
 
 def ours():
-    print_header("Our models, with no settings", *COLUMNS)
-    for name, holdout, k in splits():
-        baseline = purlrec.Popularity(prior=1, probabilities=False)
-        for model in (purlrec.Auto(), purlrec.PURL(), purlrec.BiasMC(), baseline):
-            fit_and_print(name, model, holdout, k)
+    """Each fit is a whole `purlrec fit` process, with its prior and its calibration."""
+    print_header("Our models, with no settings", *COLUMNS, "peak GB")
+    with TemporaryDirectory() as folder:
+        path = f"{folder}/model.purl"
+        run_command("demo")  # Compiles the kernels.
+        for name, holdout, k in splits():
+            train = data_folder() / "splits" / name / "train.csv.gz"
+            variants = [["--model", model] for model in ("auto", "purl", "biasmc")]
+            for flags in variants + [["--time-budget", "60"]] * (name == "gowalla"):
+                seconds, peak = run_command("fit", train, "-o", path, *flags)
+                figures = accuracy(purlrec.load(path), holdout, k)
+                print_row(name, " ".join(flags), *figures, f"{seconds:.0f}", f"{peak / 1e9:.1f}")
+            fit_and_print(name, purlrec.Popularity(prior=1, probabilities=False), holdout, k)
 
 
 def peers():
@@ -93,22 +105,10 @@ def forecast_gaps(model, holdout):
 
 
 def commands():
-    """Whole processes, once the kernels are compiled."""
-    train = {name: data_folder() / "splits" / name / "train.csv.gz" for name in LIST_LENGTHS}
-    print_header("Whole commands", "command", "seconds", "peak GB")
-    with TemporaryDirectory() as folder:
-        fit = "fit", "-o", f"{folder}/model.purl"
-        run_command("demo")
-        for name, arguments in {
-            "`--help`": ["--help"],
-            "`demo`": ["demo"],
-            "`fit`, ml-latest-small": [*fit, train["ml-latest-small"]],
-            "`fit --model purl`, Gowalla": [*fit, train["gowalla"], "--model", "purl"],
-            "`fit --time-budget 60`, Gowalla": [*fit, train["gowalla"], "--time-budget", "60"],
-            "`fit`, Gowalla": [*fit, train["gowalla"]],
-        }.items():
-            seconds, peak = run_command(*arguments)
-            print_row(name, f"{seconds:.1f}", f"{peak / 1e9:.1f}")
+    print_header("Whole commands, once the kernels are compiled", "command", "seconds")
+    run_command("demo")
+    for command in ("--help", "demo"):
+        print_row(command, f"{run_command(command)[0]:.1f}")
 
 
 if __name__ == "__main__":
