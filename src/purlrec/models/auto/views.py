@@ -102,6 +102,8 @@ def _item_traits(clock: Clock, window: float) -> Floats:
     since_first, since_last = np.zeros(items), np.full(items, clock.first_ages.max())
     np.maximum.at(since_first, clock.items, clock.first_ages)
     np.minimum.at(since_last, clock.items, clock.pair_ages)
+    # An item that nobody has logged must look long dead, and not brand new.
+    since_first = np.maximum(since_first, since_last)
     events = np.bincount(clock.items, clock.pair_totals(np.inf), items)
     events_per_user = (events + 1) / (clock.item_totals(np.inf) + 1)
     ages = _nearness(since_first, window), _nearness(since_last, window / 8)
