@@ -13,9 +13,11 @@ import pytest
 from purlrec import PurlrecWarning
 from purlrec.models.registry import MODEL_NAMES, make_model
 
-# Settings that skip the search, for tests in which accuracy does not matter.
+# Settings that skip or shorten the search, for tests in which accuracy does not matter.
 _FEW_FACTORS = {"rank": 4, "penalty": 1.0, "epochs": 2}
 QUICK_SETTINGS = {
+    "auto": _FEW_FACTORS,
+    "ease": {"penalty": 10.0, "damping": 0.5},
     "purl": _FEW_FACTORS | {"risk": "smooth"},
     "biasmc": _FEW_FACTORS | {"alpha": 0.8},
     "shiftmc": _FEW_FACTORS,
@@ -40,7 +42,7 @@ def quick_model(name: str, **settings):
 
 
 def calibrated_model(name: str, **settings):
-    """Skips only the search, for tests that should cover the prior and the probabilities."""
+    """Cuts only the search, for tests that should cover the prior and the probabilities."""
     return make_model(name, **QUICK_SETTINGS.get(name, {}) | settings)
 
 

@@ -22,5 +22,5 @@ def test_the_demo_beats_popularity_and_finds_the_prior(run):
         return float(re.search(rf"^  {label} +([\d.]+)", outcome.out, re.MULTILINE)[1])
 
     assert outcome.status == 0
-    assert figure("purl") > 2 * figure("popularity")
+    assert figure("auto") > 2 * figure("popularity")
     assert figure("estimated") == pytest.approx(figure("true"), rel=0.15)

@@ -12,7 +12,7 @@ def test_the_command_and_python_fit_the_same_model(run):
     outcome = run("fit", "log.csv", "-o", "new.purl")
 
     assert outcome.status == 0
-    assert_same_lists(purlrec.load("new.purl"), trained("purl"))
+    assert_same_lists(purlrec.load("new.purl"), trained("auto"))
 
 
 def test_the_summary_is_the_result_and_the_account_is_a_remark(run):

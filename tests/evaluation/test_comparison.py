@@ -12,8 +12,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
 def test_the_default_model_is_shown_beside_popularity():
     table = purlrec.evaluate(two_tastes())
 
-    assert list(table) == ["model", "k", "users", "recall", "precision", "ndcg", "coverage"]
-    assert list(table["model"]) == ["purl", "popularity"]
+    assert list(table) == [
+        *("model", "k", "users", "recall", "precision", "ndcg", "coverage"),
+        *("ndcg_low", "ndcg_high", "gap", "gap_low", "gap_high", "unseen_users", "unseen_items"),
+    ]
+    assert list(table["model"]) == ["auto", "popularity"]
     assert table["ndcg"][0] > table["ndcg"][1]
 
 

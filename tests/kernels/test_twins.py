@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from purlrec.kernels import adam
+from purlrec.kernels.item_weights import spread
 from purlrec.kernels.least_squares import improve_rows
+from purlrec.kernels.network import network_values
 from purlrec.kernels.selection import largest_columns
 from purlrec.kernels.sparse import add_product, add_rows, pair_products
 
@@ -81,3 +83,27 @@ def test_enough_conjugate_gradient_steps_solve_each_row(random):
         cell_weights = np.where(weights > 0, weights, 1)
         normal_matrix = other.T * cell_weights @ other + ridge * np.eye(6)
         assert_allclose(row, np.linalg.solve(normal_matrix, target * weights @ other), atol=1e-4)
+
+
+def test_spread(random):
+    left, right, start = (
+        random_csr(random, (9, 7)),
+        random_csr(random, (7, 5)),
+        normal(random, 9, 5),
+    )
+    out = start.copy()
+
+    spread(out, left.indptr, left.indices, left.data, right.indptr, right.indices, right.data)
+
+    assert_allclose(out, start + left.toarray() @ right.toarray(), atol=1e-4)
+
+
+@pytest.mark.parametrize("units", [0, 6])
+def test_network_values(random, units):
+    inputs, first = normal(random, 9, 4), normal(random, 4, 1 + units)
+    biases, second = normal(random, 1 + units), normal(random, units)
+
+    values = network_values(inputs, first, biases, second)
+
+    z = inputs @ first + biases
+    assert_allclose(values, z[:, 0] + np.maximum(z[:, 1:], 0) @ second, atol=1e-5)

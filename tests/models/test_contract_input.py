@@ -195,7 +195,7 @@ def test_a_degenerate_log_gives_finite_scores(name, log):
     assert 0 < model.prior_ <= 1
 
 
-@every_model(popularity="it has no rank")
+@every_model(popularity="it has no rank", neighbours="it has no rank", ease="it has no rank")
 def test_a_rank_above_the_number_of_items_gives_finite_scores(name):
     model = fit_quietly(make_model(name, rank=50), log_of(ann="ab", bob="bc", cat="d"))
 

@@ -113,9 +113,14 @@ def test_a_forked_worker_may_use_a_loaded_model(name, tmp_path):
 @needs_posix
 @every_model(popularity="it has no training that lasts long enough to interrupt")
 def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_file(name, tmp_path):
-    two_tastes().to_csv(tmp_path / "log.csv", index=False)
+    endless = ["fit", "log.csv", "-o", "model.purl", "--model", name]
+    if "epochs" in make_model(name).get_params():
+        log, endless = two_tastes(), [*endless, "--set", "epochs=1000000"]
+    else:  # A closed form is slow only on a large log.
+        pairs = np.random.default_rng(0).integers(4000, size=(600_000, 2))
+        log = pd.DataFrame(pairs, columns=["user", "item"])
+    log.to_csv(tmp_path / "log.csv", index=False)
     (tmp_path / "model.purl").write_text("the earlier model")
-    endless = ["fit", "log.csv", "-o", "model.purl", "--model", name, "--set", "epochs=1000000"]
 
     with subprocess.Popen(
         [sys.executable, "-m", "purlrec", *endless, "--prior", "0.5"],
