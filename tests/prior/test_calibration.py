@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from purlrec.prior.calibration import Calibration, Curve, binned_chances
+from purlrec.prior.calibration import Calibration, Curve, binned_odds
 from purlrec.prior.hits import Hits
 from purlrec.prior.rates import held_out_chance
 
@@ -15,7 +15,8 @@ def test_bins_give_the_share_of_positives_among_unlogged_cells():
     untrained = ~logged | held_out
     hits = Hits(np.flatnonzero(logged[untrained]) + 0.5, untrained.sum())
 
-    shares, chances = binned_chances(hits, held_out_chance(0.5, 0.1))
+    shares, odds = binned_odds(hits)
+    chances = odds * (1 / held_out_chance(0.5, 0.1) - 1)
 
     bins = np.split(truth[~logged], (np.cumsum(shares[:-1]) * (~logged).sum()).astype(int))
     assert shares @ np.abs(chances - [part.mean() for part in bins]) < 0.015
