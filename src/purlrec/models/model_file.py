@@ -5,6 +5,7 @@ Loading builds only the classes that the registry names, and runs no code from t
 
 import hashlib
 import json
+import os
 from dataclasses import fields, is_dataclass
 from os import PathLike
 from pathlib import Path
@@ -39,7 +40,7 @@ def write_model_file(path: str | PathLike[str], content: dict[str, Any]) -> None
 
 def read_model_file(path: str | PathLike[str]) -> dict[str, Any]:
     try:
-        header, arrays = _read(Path(path))
+        header, arrays = _read(Path(os.path.expanduser(path)))
         version, description = header["format_version"], header["content"]
         if header["checksum"] != _checksum(version, description, arrays):
             raise InputError(
@@ -69,7 +70,13 @@ def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
     arrays = safetensors.numpy.load(data)
     # safetensors gives metadata only for mapped files. Its header is a length and then JSON.
     header_end = 8 + int.from_bytes(data[:8], "little")
-    return json.loads(json.loads(data[8:header_end])["__metadata__"]["purlrec"]), arrays
+    layout = data[8:header_end]
+    text = json.loads(layout)["__metadata__"]["purlrec"]
+    header = json.loads(text)
+    # The checksum sees values, so it would miss a changed space or a float's seventeenth digit.
+    if json.dumps(header) != text or not layout.rstrip(b" ").endswith(b"}"):
+        raise ValueError("The header is not as it was written.")
+    return header, arrays
 
 
 def _checksum(version: int, description: Any, arrays: Arrays) -> str:
