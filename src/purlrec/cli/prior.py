@@ -40,5 +40,6 @@ def prior(
     say(
         f"The label rate: the log shows about {percent(estimate.label_rate)} of the true positives."
     )
-    say(f"About {estimate.missing:,} are missing ({fewest:,} to {most:,}).")
+    verb = "is" if estimate.missing == 1 else "are"
+    say(f"About {estimate.missing:,} {verb} missing ({fewest:,} to {most:,}).")
     say(f"Assumed: {estimate.assumption}")

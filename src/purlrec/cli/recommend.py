@@ -21,7 +21,7 @@ NamedUsers = Annotated[
     Argument(metavar="[USER]...", help="Whom to list. Every user if none is named."),
 ]
 UsersFile = Annotated[
-    Path | None, Option("--for", metavar="FILE", help="Whom to list: ids in the first column.")
+    Path | None, Option("--for", metavar="FILE", help="Whom to list: a table of user ids.")
 ]
 Allow = Annotated[
     Path | None,

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
-from purlrec.data.names import is_usual_name
+from purlrec.data.names import is_edge_header, is_usual_name
 from purlrec.data.text import counted, listed
 from purlrec.errors import InputError
 
@@ -148,7 +148,7 @@ def _judge_first_row(
     below = [row for row in below if len(row) == len(first) and row != first]
     columns = [(top, [row[n] for row in below if row[n]]) for n, top in enumerate(first)]
     named = {name.strip().casefold() for name in named_columns}
-    if any(
+    if is_edge_header(first) or any(
         top.casefold() in named or (is_usual_name(top) and top not in cells)
         for top, cells in columns
     ):

@@ -14,14 +14,13 @@ from purlrec.data.frames import FrameKind
 from purlrec.data.graph import Graph, adjacency_matrix
 from purlrec.data.ids import Vocabulary, as_ids, spell
 from purlrec.data.log import Log
+from purlrec.data.names import EDGE_COLUMNS
 from purlrec.data.reader import read
 from purlrec.data.side_tables import refuse_table_options
 from purlrec.data.sources import open_table
 from purlrec.data.table import Table
 from purlrec.data.text import counted
 from purlrec.errors import InputError, warn
-
-_USUAL_COLUMNS = (("source", "target"), ("src", "dst"), ("from", "to"))
 
 
 class _Rows(NamedTuple):
@@ -103,7 +102,7 @@ def _read_edge_list(
 
 
 def _usual_columns(table: Table) -> tuple[str, str] | tuple[None, None]:
-    present = (names for names in _USUAL_COLUMNS if all(map(table.positions_of, names)))
+    present = (names for names in EDGE_COLUMNS if all(map(table.positions_of, names)))
     return next(present, (None, None))
 
 

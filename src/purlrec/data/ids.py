@@ -11,9 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from purlrec.errors import InputError
+
 # No leading zeros and no plus sign: "007" is a code, not a way to write 7.
 _WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
 _INTEGER_SPELLING = re.compile(_WHOLE_NUMBER + r"(\.0)?")
+_ESCAPED_BYTE = re.compile(rb"""[^ -~]|[\\'"]""")
 
 
 class Vocabulary:
@@ -54,7 +57,10 @@ class Vocabulary:
 
     def find(self, ids: Any) -> np.ndarray:
         """The row number of each id, or −1 where it is unknown or empty."""
-        encoded = pc.dictionary_encode(to_arrow(ids))
+        column = to_arrow(ids)
+        if pa.types.is_nested(column.type):
+            raise InputError("The ids are lists or tuples. Give a flat sequence of single ids.")
+        encoded = pc.dictionary_encode(column)
         rows = [self._row_of(spell(value)) for value in encoded.dictionary.to_pylist()]
         # An empty cell has no place in the dictionary, and is sent to the last entry.
         return np.array([*rows, -1], dtype=np.int64)[encoded.indices.fill_null(-1).to_numpy()]
@@ -104,7 +110,7 @@ class Vocabulary:
 def spell(value: Any) -> str:
     """An id as a text file would hold it."""
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        return _spell_bytes(value)
     return str(value)
 
 
@@ -113,8 +119,10 @@ def as_ids(values: Any) -> np.ndarray:
 
     NumPy alone would turn [7, "a"] into text, and large integers beside a gap into rounded floats.
     """
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        values = [values]
+    if isinstance(values, Vocabulary):
+        return values.take(np.arange(len(values)))
+    if _is_one_id(values):
+        values = [values.item() if isinstance(values, np.ndarray) else values]
     if not hasattr(values, "__array__"):
         values = list(values)
         if not _of_one_type(values):
@@ -127,7 +135,7 @@ def as_ids(values: Any) -> np.ndarray:
 
 def to_arrow(values: Any) -> pa.Array:
     """A list, array or Series as one Arrow array. NaN is missing, and mixed types become text."""
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    if _is_one_id(values):
         values = [values]
     if hasattr(values, "to_arrow"):
         values = values.to_arrow()
@@ -148,6 +156,19 @@ def is_empty(ids: np.ndarray) -> np.ndarray:
     if ids.dtype == object:
         empty[~empty] = ids[~empty] == ""
     return empty
+
+
+def _is_one_id(value: Any) -> bool:
+    is_scalar_array = getattr(value, "ndim", 1) == 0
+    return isinstance(value, str | bytes) or not isinstance(value, Iterable) or is_scalar_array
+
+
+def _spell_bytes(value: bytes) -> str:
+    """UTF-8 as its text, and other bytes as DuckDB writes them, to agree with `Table.id_sql`."""
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return _ESCAPED_BYTE.sub(lambda match: b"\\x%02X" % match[0][0], value).decode()
 
 
 def _infer_arrow(values: Any) -> pa.Array | pa.ChunkedArray:

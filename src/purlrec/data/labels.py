@@ -9,7 +9,7 @@ from purlrec.data.log import Log
 from purlrec.data.side_tables import pairs_in
 from purlrec.data.sources import open_table
 from purlrec.data.table import Table, column_sql
-from purlrec.data.text import counted
+from purlrec.data.text import counted, listed
 from purlrec.errors import InputError
 
 
@@ -26,7 +26,11 @@ class Labels(NamedTuple):
 
 def read_labels(source: Any, log: Log) -> Labels:
     with open_table(source) as table:
-        table.position_of("label")
+        if not table.positions_of("label"):
+            raise InputError(
+                f"{table.name} has no column named 'label'. Add one, with 1 for each pair that "
+                f"is a true positive and 0 for the rest. The columns are {listed(table.columns)}."
+            )
         pairs = pairs_in(table, choose_columns(table, None, None), where=None)
         weights = _weights(table) if table.positions_of("weight") else np.ones(len(pairs.users))
     if pairs.labels is None:

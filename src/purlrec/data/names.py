@@ -2,6 +2,8 @@
 
 import re
 
+EDGE_COLUMNS = (("source", "target"), ("src", "dst"), ("from", "to"))
+
 
 def _with_id(words: str) -> frozenset[str]:
     return frozenset(word + ending for word in words.split() for ending in ("", "id"))
@@ -30,6 +32,12 @@ def is_item_name(name: str) -> bool:
 def ends_in_id(name: str) -> bool:
     simple = simplify(name)
     return simple.endswith("id") and not simple.endswith(_WORDS_THAT_END_IN_ID)
+
+
+def is_edge_header(row: list[str]) -> bool:
+    """Both names are needed, since `to` alone could be a node in a graph of words."""
+    cells = {cell.casefold() for cell in row}
+    return any(cells.issuperset(names) for names in EDGE_COLUMNS)
 
 
 def is_usual_name(cell: str) -> bool:

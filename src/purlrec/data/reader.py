@@ -8,12 +8,11 @@ from scipy.sparse import issparse
 
 from purlrec.data.columns import choose_columns, named_columns
 from purlrec.data.events import log_from_table
-from purlrec.data.ids import as_ids, is_empty
+from purlrec.data.ids import as_ids
 from purlrec.data.log import Log
 from purlrec.data.matrices import log_from_matrix
-from purlrec.data.side_tables import read_ids, refuse_table_options
+from purlrec.data.side_tables import read_grid_ids, refuse_table_options
 from purlrec.data.sources import open_table
-from purlrec.data.text import counted
 from purlrec.errors import warn
 
 
@@ -70,8 +69,4 @@ def _widen(log: Log, users: Any, items: Any) -> Log:
 
 
 def _extra(source: Any, role: str) -> tuple[np.ndarray, list[str]]:
-    """The ids that a side table adds to the grid, and a warning if some are empty."""
-    ids = as_ids([]) if source is None else read_ids(source)
-    empty = is_empty(ids)
-    warning = f"Left out {counted(int(empty.sum()), 'empty id')} from the list of {role}s."
-    return ids[~empty], [warning] if empty.any() else []
+    return (as_ids([]), []) if source is None else read_grid_ids(source, role)

@@ -1,5 +1,6 @@
 """The tables beside a log: lists of ids, pairs to score, and allow or deny lists."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,13 @@ from scipy.sparse import issparse
 from purlrec.data.columns import choose_columns, named_columns
 from purlrec.data.events import filtered_out_error
 from purlrec.data.frames import FrameKind, kind_of
-from purlrec.data.ids import as_ids
+from purlrec.data.ids import as_ids, is_empty, to_arrow
 from purlrec.data.log import Log
 from purlrec.data.matrices import log_from_matrix
-from purlrec.data.names import is_item_name, is_user_name
+from purlrec.data.names import ends_in_id, is_item_name, is_user_name
 from purlrec.data.sources import is_list_of_rows, is_path, open_table
 from purlrec.data.table import Table, column_sql
-from purlrec.data.text import listed, quoted
+from purlrec.data.text import counted, listed, quoted
 from purlrec.data.where import condition_sql
 from purlrec.errors import InputError, warn
 
@@ -42,14 +43,40 @@ class Filter(NamedTuple):
 
 
 def read_ids(source: Any) -> np.ndarray:
-    """The ids of a sequence, or of the first column of a file or table, in the order given."""
+    """The users to list for, from a sequence, a file or a table, in the order given."""
     if not _is_table(source):
         return _sequence_of_ids(source)
     with open_table(source, is_id_list=True) as table:
-        ids = _ids_in(table, _first_column(table))
-    if is_path(source) and len(ids) == 0:
-        raise InputError(f"{table.name} has no ids. Give a file with one id on each line.")
-    return ids
+        ids = _ids_in(table, _user_column(table))
+    empty = is_empty(ids)
+    if is_path(source) and empty.all():
+        raise _no_ids_error(table)
+    if empty.any():
+        warn(f"{table.name}: left out {counted(int(empty.sum()), 'empty id')}.")
+    return ids[~empty]
+
+
+def read_grid_ids(source: Any, role: str) -> tuple[np.ndarray, list[str]]:
+    """The ids that a sequence or a table's first column adds to the grid, and any warnings."""
+    warnings = []
+    if _is_table(source):
+        with open_table(source, is_id_list=True) as table:
+            ids = _ids_in(table, _first_column(table))
+        if is_path(source) and len(ids) == 0:
+            raise _no_ids_error(table)
+        if len(table.columns) > 1:
+            warnings.append(
+                f"{table.name}: its first column, {quoted(table.columns[0])}, was read as {role} "
+                f"ids. No model learns from features, so {listed(table.columns[1:])} had no effect."
+            )
+    else:
+        ids = _sequence_of_ids(source)
+    empty = is_empty(ids)
+    if empty.any():
+        warnings.append(
+            f"Left out {counted(int(empty.sum()), 'empty id')} from the list of {role}s."
+        )
+    return ids[~empty], warnings
 
 
 def read_pairs(
@@ -81,7 +108,12 @@ def read_filter(source: Any) -> Filter:
         return Filter(None, _sequence_of_ids(source))
     with open_table(source, is_id_list=True) as table:
         if not any(map(is_user_name, table.columns)):
-            return Filter(None, _ids_in(table, _item_column(table)))
+            return Filter(None, _items_for_everyone(table))
+        if len(table.columns) == 1:
+            raise InputError(
+                f"{table.name} lists only users, and an allow or deny list needs items. Add a "
+                "column `item`, or choose whom to list with --for (users= in Python)."
+            )
         columns = choose_columns(table, None, None)
         return Filter(_ids_in(table, columns["user"]), _ids_in(table, columns["item"]))
 
@@ -99,7 +131,13 @@ def _is_table(source: Any) -> bool:
     return is_path(source) or kind_of(source) is not None
 
 
+def _no_ids_error(table: Table) -> InputError:
+    return InputError(f"{table.name} has no ids. Give a file with one id on each line.")
+
+
 def _sequence_of_ids(source: Any) -> np.ndarray:
+    if isinstance(source, Mapping):
+        raise InputError("A dict cannot be read as ids. Give a list of its keys, or a table.")
     if getattr(source, "ndim", 1) > 1:
         raise InputError(f"The ids have shape {source.shape}. Give a flat sequence, or a table.")
     return as_ids(source)
@@ -118,6 +156,28 @@ def _first_column(table: Table) -> int:
     return 0
 
 
+def _user_column(table: Table) -> int:
+    """The first column, unless a later one is plainly the user's: `customer` may hold names."""
+    named = [n for n, name in enumerate(table.columns) if is_user_name(name) and ends_in_id(name)]
+    plain = table.positions_of("user") or named
+    if plain and table.columns[0].casefold() != "id":
+        return min(plain + named)
+    return _first_column(table)
+
+
+def _items_for_everyone(table: Table) -> np.ndarray:
+    position = _item_column(table)
+    items = _ids_in(table, position)
+    items = items[~is_empty(items)]
+    # A catalogue names each item once. Pairs whose user column has an unusual name do not.
+    if table.has_header and len(table.columns) > 1 and len(to_arrow(items).unique()) < len(items):
+        warn(
+            f"{table.name} has no user column, so the items in {quoted(table.columns[position])} "
+            "bind every user. If it lists pairs, name its columns `user` and `item`."
+        )
+    return items
+
+
 def _item_column(table: Table) -> int:
     if not table.has_header and len(table.columns) > 1:
         warn(
@@ -125,6 +185,8 @@ def _item_column(table: Table) -> int:
             "If it lists pairs, add the header `user,item`."
         )
     named = [n for n, name in enumerate(table.columns) if is_item_name(name)]
+    # Beside `product_id`, `product` holds names.
+    named.sort(key=lambda n: not ends_in_id(table.columns[n]))
     exact = table.positions_of("item")
     if exact or (named and table.columns[0].casefold() != "id"):
         return (exact or named)[0]

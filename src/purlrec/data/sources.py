@@ -53,7 +53,8 @@ def open_table(
         else:
             raise InputError(
                 f"A value of type {type(source).__name__} cannot be read as a table. Give a file's "
-                "path, a pandas, Polars or Arrow table, or a SciPy sparse matrix."
+                "path, a pandas, Polars or Arrow table, a list of (user, item) tuples, "
+                "or a SciPy sparse matrix."
             )
         # From here on no query, and so no filter, can reach a file other than the source.
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")

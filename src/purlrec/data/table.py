@@ -15,6 +15,7 @@ from purlrec.errors import InputError
 
 _BATCH_ROWS = 1_000_000
 _INTEGER_TYPES = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)")
+_NESTED_TYPES = re.compile(r"^(STRUCT|MAP)\(|\]$")
 FLOAT_TYPES = ("FLOAT", "DOUBLE")
 
 
@@ -67,7 +68,15 @@ class Table:
         if kind in FLOAT_TYPES:
             # Adding 0 turns −0.0 into 0.0, which is the same id.
             return f"nullif({column}, 'nan') + 0"
-        return f"nullif(CAST({column} AS VARCHAR), '')"
+        if _NESTED_TYPES.search(kind):
+            raise InputError(
+                f"{self.name}, column {quoted(self.columns[position])}: its cells are lists or "
+                "records, not ids. Give one row for each id, as `explode` does."
+            )
+        text = f"CAST({column} AS VARCHAR)"
+        if kind == "BLOB":
+            text = f"coalesce(TRY(decode({column})), {text})"
+        return f"nullif({text}, '')"
 
     def batches(self, expressions: Mapping[str, str]) -> Iterator[tuple[int, pa.RecordBatch]]:
         """The named SQL expressions for every row in order, with each batch's first row number."""

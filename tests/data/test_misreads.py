@@ -1,0 +1,102 @@
+"""Inputs that could be taken for something else without a word."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import purlrec
+from purlrec import InputError, PurlrecWarning
+from purlrec.data.graph_reader import read_graph
+from purlrec.data.side_tables import read_filter, read_ids
+
+PAIRS = [(1, "a"), (1, "b"), (2, "a"), (3, "c")]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text):
+        path = tmp_path / "table.csv"
+        path.write_text(text)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def model():
+    return purlrec.Popularity(prior=1.0, probabilities=False).fit(PAIRS)
+
+
+@pytest.mark.parametrize("role", ["user", "item"])
+def test_unused_columns_of_a_grid_table_are_named(write, role):
+    with pytest.warns(PurlrecWarning, match=f"'id', was read as {role} ids.*'price' had no effect"):
+        log = purlrec.read(PAIRS, **{f"{role}s": write("id,price\n9,3\n")})
+    assert log.shape == ((4, 3) if role == "user" else (3, 4))
+    assert "'price'" in log.account.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,user\n2,1\n",
+        "email,customer_id\nx,1\n",
+        "user_id,user\n1,Ann\n",
+        "id,user\n1,Ann\n",
+        "account,customer\n1,Ann\n",
+    ],
+)
+def test_the_users_to_list_come_from_the_user_column(write, text):
+    assert read_ids(write(text)).tolist() == ["1"]
+
+
+def test_a_blank_line_is_no_user(write):
+    with pytest.warns(PurlrecWarning, match="left out 1 empty id"):
+        assert read_ids(write("user\n1\n\n2\n")).tolist() == ["1", "2"]
+
+
+def test_pairs_with_an_unusual_user_column_are_not_taken_for_items_in_silence(write):
+    with pytest.warns(PurlrecWarning, match="the items in 'item' bind every user"):
+        read_filter(write("account,item\n1,a\n2,a\n"))
+
+
+def test_a_filter_prefers_product_ids_to_product_names(write):
+    assert read_filter(write("product,product_id\nMug,a\n")).items.tolist() == ["a"]
+
+
+def test_a_filter_of_users_points_to_the_right_flag(write):
+    with pytest.raises(InputError, match="--for"):
+        read_filter(write("user\n1\n"))
+
+
+def test_a_sample_without_labels_says_what_to_add(write):
+    with pytest.raises(InputError, match=r"no column named 'label'\. Add one"):
+        purlrec.estimate_prior(PAIRS, labels=write("user,item,weight\n2,b,1\n"))
+
+
+@pytest.mark.parametrize("header", ["from,to", "Src,Dst"])
+def test_an_edge_header_above_names_is_no_edge(write, header):
+    nodes = read_graph(write(f"{header}\nann,bob\nbob,eve\n")).nodes
+    assert nodes.take(range(len(nodes))).tolist() == ["ann", "bob", "eve"]
+
+
+def test_binary_ids_find_themselves():
+    ids = [b"a", "é".encode(), bytes(range(256))]
+    users = purlrec.read(pd.DataFrame({"user": ids, "item": [1, 2, 3]})).users
+    assert users.find(ids).tolist() == [0, 1, 2]
+    assert users.take([1]).tolist() == ["é"]
+
+
+def test_a_column_of_baskets_is_refused():
+    with pytest.raises(InputError, match="'item': its cells are lists"):
+        purlrec.read(pd.DataFrame({"user": [1, 2], "item": [["a", "b"], ["a"]]}))
+
+
+def test_a_models_own_users_and_a_scalar_array_are_ids(model):
+    assert model.recommend(model.users_).equals(model.recommend())
+    assert model.recommend(np.array(2)).equals(model.recommend(2))
+
+
+@pytest.mark.parametrize("arguments", [{"users": [[1, 2]]}, {"deny": {1: ["c"]}}])
+def test_nested_ids_are_refused(model, arguments):
+    with pytest.raises(InputError, match="Give a"):
+        model.recommend(**arguments)
