@@ -44,7 +44,8 @@ def check_seed_and_threads(seed: Any, threads: Any) -> None:
 
 def check_prior_fits(prior: float, density: float) -> None:
     if prior <= density and prior < 1:
+        remedy = "1" if density == 1 else f"one above {density:.4g} and up to 1"
         raise InputError(
             f"The prior is {prior:g}, but the log alone fills {density:.4g} of the grid. The prior "
-            f"counts logged positives too: give one above {density:.4g} and up to 1, or none."
+            f"counts logged positives too: give {remedy}, or none."
         )

@@ -17,6 +17,7 @@ from purlrec.solvers.combiner import Examples, Network, fit_network, mean_networ
 
 # Combining is the safer bet, so a single part must win by more than noise would give it.
 _CLEAR_WIN = 1.05
+_OTHER_USERS = 2500
 _USERS_PER_BLOCK = 100
 _FEWEST_STEPS = 8
 
@@ -60,13 +61,14 @@ def learn_recipe(
         return step < _FEWEST_STEPS or fitting.budget.allows(0)
 
     networks, totals = [], np.zeros(len(folds))
+    halves = np.argsort(fitting.folds.shuffled_users) % 2
     for half in (0, 1):
-        blocks = [b for trial in trials for b in _examples(*trial, units, half, fitting)]
+        blocks = [b for trial in trials for b in _examples(*trial, units, halves == half, fitting)]
         if not blocks:
             return Recipe(parts, None, None)
         networks.append(fit_network(blocks, fitting.seed + half, fitting.pool, goes_on))
         for number, (evidence, fold) in enumerate(trials):
-            others = replace(fold, judges=fold.judges[fold.judges % 2 != half])
+            others = replace(fold, judges=fold.judges[halves[fold.judges] != half])
             ndcg = others.ndcg(Combined(evidence, units, networks[-1]), fitting.pool)
             totals[number] += ndcg * len(others.judges) / len(fold.judges)
 
@@ -80,7 +82,11 @@ def learn_recipe(
             "Nothing clearly beat popularity on held-out positives, so expect little from personal "
             "lists. The log may be too sparse, or its users may all like the same things."
         )
-    return _best_recipe(Recipe(parts, mean_network(networks), units), accuracy)
+    best = max(parts, key=accuracy.__getitem__)
+    # With repeats only the network knows how to weigh a user's own items against new ones.
+    if accuracy[best] > _CLEAR_WIN * accuracy["combined"] and not evidences[0].repeats:
+        return Recipe({best: parts[best]}, None, None)
+    return Recipe(parts, mean_network(networks), units)
 
 
 def _beats_popularity(accuracy: dict[str, float], lists: int) -> bool:
@@ -91,20 +97,13 @@ def _beats_popularity(accuracy: dict[str, float], lists: int) -> bool:
     return bool(max(accuracy.values()) > baseline + 2 * standard_error)
 
 
-def _best_recipe(combined: Recipe, accuracy: dict[str, float]) -> Recipe:
-    best = max(combined.parts, key=accuracy.__getitem__)
-    if accuracy[best] > _CLEAR_WIN * accuracy["combined"]:
-        return Recipe({best: combined.parts[best]}, None, None)
-    return combined
-
-
 def _examples(
-    evidence: Evidence, fold: Fold, units: Floats, half: int, fitting: Fitting
+    evidence: Evidence, fold: Fold, units: Floats, is_wanted: np.ndarray, fitting: Fitting
 ) -> list[Examples]:
     # Users with no hit say nothing of order, but they teach the network who is idle.
     with_history = fold.sample[np.diff(fold.train.indptr)[fold.sample] > 0]
-    users = np.union1d(fold.judges, with_history[::2] if len(with_history) > 1000 else with_history)
-    users = users[users % 2 == half]
+    users = np.union1d(fold.judges, with_history[:: len(with_history) // _OTHER_USERS + 1])
+    users = users[is_wanted[users]]
 
     def examples(block: Ints) -> Examples:
         positions, items, features, _ = evidence.candidates(

@@ -133,6 +133,11 @@ class Auto(FactorModel):
         timeline, settings = self._timeline(fitting), fitted.settings
         if timeline is None:
             return super()._calibrate(fitted, fitting)
+        if fitted.estimate.source != "log":
+            fitting.warn(
+                "With times, a probability is the chance of being logged within the horizon. "
+                "--prior and --labels set the reported prior, and leave the probabilities alone."
+            )
         return calibrate_by_time(
             fitted.trained,
             lambda view: settings["_recipe"].scorer(view, fitting),

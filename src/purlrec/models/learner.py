@@ -1,0 +1,161 @@
+"""The half of a model that learns: its settings, and the steps from a Log to a `Fitted`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.data.labels import Labels
+from purlrec.data.log import Log
+from purlrec.errors import InputError
+from purlrec.models.budget import Budget
+from purlrec.models.calibrating import calibrate
+from purlrec.models.checks import (
+    check_flag,
+    check_number,
+    check_prior_fits,
+    check_seed_and_threads,
+)
+from purlrec.models.estimation import find_prior
+from purlrec.models.fitted import Fitted
+from purlrec.models.fitting import Fitting, Settings
+from purlrec.prior.calibration import Calibration
+from purlrec.scoring.popular import Popular
+from purlrec.scoring.ranking import score_pairs
+from purlrec.scoring.scorer import Scorer
+
+
+@dataclass(kw_only=True, eq=False)
+class Learner(ABC):
+    """A model adds its settings as fields, and says how to choose them and how to train a Scorer.
+
+    Args:
+        prior: The share of the grid that is truly positive. Estimated if not given.
+        probabilities: False skips the calibration, and leaves that column empty.
+        seed: The same seed gives the same model, whatever the number of threads.
+        threads: By default, every core that the process may use.
+    """
+
+    name: ClassVar[str]
+    _score_range: ClassVar[tuple[float, ...]] = ()
+    _calibration_folds: ClassVar[int] = 5
+
+    prior: float | str | None = None
+    probabilities: bool = True
+    seed: int = 0
+    threads: int | None = None
+
+    def get_params(self, deep: bool = True) -> Settings:
+        """The constructor's arguments, as in scikit-learn."""
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)}
+
+    def set_params(self, **settings: Any) -> Self:
+        known = self.get_params()
+        for unknown in sorted(settings.keys() - known.keys()):
+            raise InputError(
+                f"{self.name} has no setting {unknown!r}. It has {', '.join(sorted(known))}."
+            )
+        vars(self).update(settings)
+        return self
+
+    @abstractmethod
+    def _choose_settings(self, fitting: Fitting, prior: float) -> Settings:
+        """All that `_train` needs: the given settings as they are, and the rest by a search."""
+
+    @abstractmethod
+    def _train(self, log: csr_array, settings: Settings, fitting: Fitting) -> Scorer:
+        """Train on the whole log or on a fold of it."""
+
+    @property
+    def _given_prior(self) -> float | None:
+        return None if self.prior is None or isinstance(self.prior, str) else float(self.prior)
+
+    def _fit(
+        self, log: Log, labels: Labels | None, like: Fitted | None, fitting: Fitting
+    ) -> Fitted:
+        estimate = find_prior(fitting, self._given_prior, labels)
+        if like is None:
+            settings = self._choose_settings(fitting, estimate.prior)
+        else:
+            settings = self._settings_like(like, fitting, estimate.prior)
+        fitting.stage = "Training on the whole log"
+        scorer = self._train(fitting.log, settings, fitting)
+        fitted = Fitted(
+            users=log.users,
+            items=log.items,
+            log=fitting.log,
+            trained=scorer,
+            popular=self._fallback(settings, fitting),
+            score_range=self._score_range,
+            settings=settings | {"seed": fitting.seed},
+            estimate=estimate,
+            training_prior=fitting.training_prior or estimate.prior,
+            calibration=None,
+            accuracy=fitting.accuracy,
+            tried=fitting.tried,
+            warnings=fitting.warnings,
+        )
+        if not self.probabilities:
+            return fitted
+        calibration = self._calibrate(fitted, fitting)
+        if calibration is not None and labels is not None and fitted.horizon is None:
+            scores = score_pairs(
+                fitted.scorer, fitted.log, labels.rows, labels.columns, fitting.pool
+            )
+            calibration = calibration.corrected(scores, fitted.counts(labels.rows), labels.labels)
+        return replace(fitted, calibration=calibration)
+
+    def _settings_like(self, other: Fitted, fitting: Fitting, prior: float) -> Settings:
+        """Another fit's settings, but for this log's prior and any that were given."""
+        settings = dict(other.settings)
+        if isinstance(settings.get("prior"), float):
+            settings["prior"] = prior
+        defaults = type(self)().get_params()
+        given = {name: v for name, v in self.get_params().items() if v != defaults[name]}
+        return {name: given.get(name, value) for name, value in settings.items()}
+
+    def _budget(self) -> Budget:
+        return Budget()
+
+    def _fallback(self, settings: Settings, fitting: Fitting) -> Popular:
+        return Popular.from_log(fitting.log)
+
+    def _calibrate(self, fitted: Fitted, fitting: Fitting) -> Calibration | None:
+        train = partial(self._train, settings=self._fold_settings(fitted.settings), fitting=fitting)
+        prior = fitted.estimate.prior
+        return calibrate(fitted.trained, train, prior, fitting, self._calibration_folds)
+
+    def _fold_settings(self, settings: Settings) -> Settings:
+        """Settings for the calibration's folds: cheaper ones will do if they rank alike."""
+        return settings
+
+    def _check_settings(self) -> None:
+        check_seed_and_threads(self.seed, self.threads)
+        check_flag("probabilities", self.probabilities)
+        if self.prior is not None:
+            self._check_prior()
+
+    def _check_prior(self) -> None:
+        check_number("prior", self.prior, 0, 1, ends="(]")
+
+    def _check_log(self, log: Log) -> None:
+        if self._given_prior is not None:
+            check_prior_fits(self._given_prior, log.density)
+
+    def _amounts(self, log: Log) -> np.ndarray | None:
+        """What raises a positive's weight, if anything."""
+        return log.weights
+
+    def _own_weights(self, log: Log) -> csr_array:
+        """How much each positive counts in training: 1 for the median one, and all 1 by default.
+
+        A weight is an amount, such as 500 plays, and its logarithm is what tells of interest.
+        """
+        weights = np.ones(log.positives, np.float32)
+        if (amounts := self._amounts(log)) is not None:
+            relative = amounts / np.median(amounts.astype(np.float64))
+            weights *= (1 + np.log1p(relative)) / (1 + np.log(2))
+        return csr_array((weights, log.counts.indices, log.counts.indptr), shape=log.shape)
