@@ -86,3 +86,9 @@ def test_predict_keeps_the_order_asked_and_leaves_unknown_pairs_empty(run):
     assert list(table) == ["user", "item", "score", "probability"]
     assert list(table["user"]) == ["hiker1", "stranger", "cook1"]
     assert list(table["score"].isna()) == [False, True, False]
+
+
+def test_predict_ignores_a_label_column_that_is_not_filled_in(run):
+    Path("pairs.csv").write_text("user,item,label\ncook1,pan1,\ncook1,boot1,yes\n")
+
+    assert list(run("predict", "model.purl", "pairs.csv").table()["item"]) == ["pan1", "boot1"]

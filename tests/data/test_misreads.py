@@ -100,3 +100,11 @@ def test_a_models_own_users_and_a_scalar_array_are_ids(model):
 def test_nested_ids_are_refused(model, arguments):
     with pytest.raises(InputError, match="Give a"):
         model.recommend(**arguments)
+
+
+def test_a_two_column_edge_list_keeps_its_direction_whatever_its_names(tmp_path):
+    (tmp_path / "follows.csv").write_text("follower_id,user_id\nann,bob\n")
+
+    graph = read_graph(tmp_path / "follows.csv", directed=True)
+
+    assert graph.adjacency.toarray().tolist() == [[0, 1], [0, 0]]

@@ -66,7 +66,7 @@ def _trial(trial: Mapping[str, Any], trials: list[Mapping[str, Any]]) -> str:
         for key, value in trial["settings"].items()
         if any(other["settings"].get(key, value) != value for other in trials)
     }
-    explained = f", explains {percent(trial['explained'])}" if "explained" in trial else ""
+    explained = f", explains {percent(min(trial['explained'], 1))}" if "explained" in trial else ""
     settings = _assignments(varied or trial["settings"])
     return f"held-out NDCG {trial['ndcg']:.3f}{explained}: {settings}"
 

@@ -103,7 +103,9 @@ def _read_edge_list(
 
 def _usual_columns(table: Table) -> tuple[str, str] | tuple[None, None]:
     present = (names for names in EDGE_COLUMNS if all(map(table.positions_of, names)))
-    return next(present, (None, None))
+    # Names such as `follower_id,user_id` must not turn the edges round.
+    is_pair = len(set(table.columns)) == len(table.columns) == 2 and all(table.columns)
+    return next(present, (table.columns[0], table.columns[1]) if is_pair else (None, None))
 
 
 def _log_rows(log: Log) -> _Rows:

@@ -85,6 +85,7 @@ def read_pairs(
     user_col: str | None = None,
     item_col: str | None = None,
     where: str | None = None,
+    with_labels: bool = True,
 ) -> Pairs:
     """The pairs of a file, a table, a list of tuples, a Log or a matrix, with any `label`."""
     if isinstance(source, Log) or issparse(source):
@@ -93,7 +94,7 @@ def read_pairs(
         rows, columns = log.pairs()
         return Pairs(log.users.take(rows), log.items.take(columns), None, None)
     with open_table(source, named_columns=named_columns(user_col, item_col)) as table:
-        pairs = pairs_in(table, choose_columns(table, user_col, item_col), where)
+        pairs = pairs_in(table, choose_columns(table, user_col, item_col), where, with_labels)
     if is_path(source) and len(pairs.users) == 0:
         raise InputError(f"{table.name} has no rows. Give one row for each user and item.")
     return pairs
@@ -193,10 +194,12 @@ def _item_column(table: Table) -> int:
     return _first_column(table)
 
 
-def pairs_in(table: Table, columns: dict[str, int], where: str | None) -> Pairs:
+def pairs_in(
+    table: Table, columns: dict[str, int], where: str | None, with_labels: bool = True
+) -> Pairs:
     selection = {role: table.id_sql(position) for role, position in columns.items()}
     selection["wanted"] = condition_sql(table, where)
-    if set(table.positions_of("label")) - set(columns.values()):
+    if with_labels and set(table.positions_of("label")) - set(columns.values()):
         label = column_sql(table.position_of("label"))
         selection["label"] = f"coalesce(CAST({label} AS VARCHAR), '')"
     rows = table.fetch(selection)

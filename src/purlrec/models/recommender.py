@@ -122,7 +122,7 @@ class Recommender(Learner):
         Args:
             pairs: A table or file, or a list of (user, item). An unknown id gives an empty score.
         """
-        fitted, asked = self._state, read_pairs(pairs)
+        fitted, asked = self._state, read_pairs(pairs, with_labels=False)
         table = answers.pair_table(fitted, asked.users, asked.items, self.threads)
         return make_frame(table, asked.frame_kind or self._frame_kind)
 
