@@ -27,13 +27,7 @@ QUICK_SETTINGS = {
 def every_model(**exemptions: str):
     """Run a test for each `name` of a model. An exemption is `name="the reason"`."""
     assert set(exemptions) <= set(MODEL_NAMES)
-    names = [
-        pytest.param(name, marks=pytest.mark.skip(reason=f"{name} is exempt: {exemptions[name]}"))
-        if name in exemptions
-        else name
-        for name in MODEL_NAMES
-    ]
-    return pytest.mark.parametrize("name", names)
+    return pytest.mark.parametrize("name", [name for name in MODEL_NAMES if name not in exemptions])
 
 
 def quick_model(name: str, **settings):
