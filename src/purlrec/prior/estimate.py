@@ -20,7 +20,7 @@ ASSUMPTIONS = {
     "given": "The given prior is right, and the log is a uniform sample of the true positives.",
 }
 
-TOO_FEW = "There are too few positives to tell the prior well."
+TOO_FEW = "There are too few positives at the top of the ranking to tell the prior well."
 NO_STRUCTURE = (
     "The best-ranked pairs are hardly likelier to be logged than any others, so the log cannot "
     "tell the prior, and the figure is only the middle of a wide interval."
