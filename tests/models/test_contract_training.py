@@ -46,7 +46,8 @@ def test_the_order_of_the_rows_does_not_change_the_model(name):
 @every_model()
 def test_the_number_of_threads_does_not_change_the_model(name):
     # Enough users for the work to be cut into several blocks.
-    log = purlrec.read(generate_shop().purchases)
+    shops = [generate_shop(seed).purchases for seed in range(3)]
+    log = purlrec.read(pd.concat(s.assign(user=s["user"] + f"-{n}") for n, s in enumerate(shops)))
 
     alone, together = (calibrated_model(name, threads=threads).fit(log) for threads in (1, 3))
 

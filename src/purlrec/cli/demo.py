@@ -33,7 +33,7 @@ def demo(seed: options.Seed = None, threads: options.Threads = None) -> None:
     with progress_bar() as report:
         model = make_model(DEFAULT_MODEL, **settings).fit(log, progress=report)
         # Popularity's lists do not depend on the prior, so it need not estimate its own.
-        baseline = purlrec.Popularity(prior=model.prior_, **settings).fit(log)
+        baseline = purlrec.Popularity(prior=model.prior_, probabilities=False, **settings).fit(log)
 
     for customer in shop.customers[:CUSTOMERS_SHOWN]:
         _show_list(model, shop, str(customer))

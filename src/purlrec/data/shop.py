@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-CUSTOMERS = 1000
+CUSTOMERS = 400
 PRIOR = 0.15
-LABEL_RATE = 0.4
+LABEL_RATE = 0.5
 
 # From the cheapest to the dearest.
 GRADES = ("Budget", "Everyday", "Classic", "Premium", "Deluxe")
