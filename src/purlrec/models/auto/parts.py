@@ -21,8 +21,8 @@ POPULARITY = "popularity"
 _PURL_PRIOR_PER_DENSITY = 12
 _PURL_EPOCHS = 30
 _LEAST_SHARE_OF_BEST = 0.7
-# About how long a try takes, in tries of the part before it.
-_RELATIVE_COST = {"neighbours": 0, "biasmc": 1, "ease": 6, "purl": 2}
+# About how long a try takes, in tries of the cheapest parts.
+_RELATIVE_COST = {"neighbours": 1, "biasmc": 1, "ease": 6, "purl": 10}
 
 
 def candidate_parts(given: Settings, is_timed: bool) -> list[Recommender]:
@@ -38,9 +38,9 @@ def search_parts(models: list[Recommender], fitting: Fitting) -> dict[str, Setti
     """The settings of each part that is worth its place, the best part first."""
     settings: dict[str, Settings] = {POPULARITY: {}}
     merits: dict[str, float] = {}
-    try_seconds = 0.0
+    cheap_try_seconds = 0.0
     for model in models:
-        if reason := _reason_to_skip(model.name, bool(merits), try_seconds, fitting):
+        if reason := _reason_to_skip(model.name, bool(merits), cheap_try_seconds, fitting):
             fitting.warn(f"The {model.name} part was skipped: {reason}.")
             continue
         start, least = fitting.budget.spent, _LEAST_SHARE_OF_BEST * max(merits.values(), default=0)
@@ -52,6 +52,7 @@ def search_parts(models: list[Recommender], fitting: Fitting) -> dict[str, Setti
         fitting.tried += [{"part": model.name} | trial for trial in search.tried]
         merits[model.name] = max((trial["ndcg"] for trial in search.tried), default=least)
         try_seconds = (fitting.budget.spent - start) / max(len(search.tried), 1)
+        cheap_try_seconds = max(cheap_try_seconds, try_seconds / _RELATIVE_COST[model.name])
         # It will be trained for the combiner, on the whole log, and for the calibration.
         fitting.budget.reserved += try_seconds * (1 + 2 / max(len(fitting.search_folds), 1))
     least = _LEAST_SHARE_OF_BEST * max(merits.values())
