@@ -67,7 +67,7 @@ def test_adam_step(random):
     assert_allclose(factors, x, atol=1e-4)
 
 
-@pytest.mark.parametrize("k", [1, 7, 70, 300])
+@pytest.mark.parametrize("k", [0, 1, 7, 70, 300])
 def test_largest_columns_with_ties_and_excluded_cells(random, k):
     scores = random.integers(40, size=(6, 300)).astype(np.float32)
     scores[random.random(scores.shape) < 0.4] = -np.inf

@@ -40,6 +40,8 @@ def _push(heap: Ints, size: int, values: Floats, column: int) -> None:
 def largest_columns(scores: Floats, k: int) -> Ints:
     """For each row, the columns of its k largest scores, best first. Needs k ≤ columns."""
     best = np.empty((len(scores), k), np.int32)
+    if k == 0:  # An empty heap has no root to read.
+        return best
     for row in range(len(scores)):
         values, heap = scores[row], best[row]
         for column in range(k):
