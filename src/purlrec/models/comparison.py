@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from purlrec.evaluation.holdout import Holdout, make_holdout
 from purlrec.evaluation.metrics import Accuracy
 from purlrec.evaluation.protocols import measure
 from purlrec.evaluation.splitting import Split, split_log
+from purlrec.models.checks import check_whole
 from purlrec.models.registry import DEFAULT_MODEL, make_model, model_class
 
 BASELINE = "popularity"
@@ -58,8 +58,8 @@ def evaluate(
         `gap_high`; and the shares of test ids that training lacks, `unseen_users` and
         `unseen_items`.
     """
-    _check_whole_number("k", k, least=1)
-    _check_whole_number("seed", seed, least=0)
+    check_whole("k", k, least=1)
+    check_whole("seed", seed, least=0)
     contenders = _contenders(models, repeats, seed=seed, threads=threads, probabilities=False)
     holdout = _holdout(read(log), test, split, repeats, seed)
     accuracies = [
@@ -108,11 +108,6 @@ def _figures(
         "unseen_users": np.full(models, holdout.unseen_users),
         "unseen_items": np.full(models, holdout.unseen_items),
     }
-
-
-def _check_whole_number(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
 
 def _contenders(models: Any, repeats: bool, **settings: Any) -> list[Any]:
