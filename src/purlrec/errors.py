@@ -15,6 +15,14 @@ class PurlrecWarning(UserWarning):
     """Something was left out, assumed or is in doubt, and the user should hear of it."""
 
 
+def missing_extra(purpose: str, extra: str) -> InputError:
+    """What to raise when an optional dependency fails to import."""
+    return InputError(
+        f"{purpose} needs purlrec's {extra} extra. In a clone of purlrec, run: "
+        f'pip install ".[{extra}]"'
+    )
+
+
 def warn(message: str) -> None:
     """Raise a `PurlrecWarning` that points at the caller's line, not at ours."""
     frame, level = sys._getframe(), 1

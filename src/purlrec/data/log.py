@@ -1,7 +1,7 @@
 """The Log: who was seen with what, and how often."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,6 +10,10 @@ from purlrec.data.account import Account
 from purlrec.data.frames import FrameKind
 from purlrec.data.ids import Vocabulary
 from purlrec.data.timeline import Events
+
+if TYPE_CHECKING:
+    from purlrec.data.features.table import Features
+    from purlrec.data.titles import Titles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +31,9 @@ class Log:
     account: Account
     events: Events | None = None
     """When each pair was logged, if a time column was named and its times differ."""
+    user_features: "Features | None" = None
+    item_features: "Features | None" = None
+    titles: "Titles | None" = None
 
     @property
     def shape(self) -> tuple[int, int]:

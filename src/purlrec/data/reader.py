@@ -1,17 +1,16 @@
 """`read`: anything that holds a log becomes a Log."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from scipy.sparse import issparse
 
 from purlrec.data.columns import choose_columns, named_columns
 from purlrec.data.events import log_from_table
-from purlrec.data.ids import as_ids
+from purlrec.data.grid import widen
 from purlrec.data.log import Log
 from purlrec.data.matrices import log_from_matrix
-from purlrec.data.side_tables import read_grid_ids, refuse_table_options
+from purlrec.data.side_tables import refuse_table_options
 from purlrec.data.sources import open_table
 from purlrec.errors import warn
 
@@ -26,6 +25,7 @@ def read(
     where: str | None = None,
     users: Any = None,
     items: Any = None,
+    feature_kinds: Mapping[str, str] | None = None,
 ) -> Log:
     """Read a log of positives.
 
@@ -38,7 +38,9 @@ def read(
         time_col: A column of ISO dates, timestamps, or Unix seconds or milliseconds.
         where: A SQL condition that rows must meet, such as `rating >= 4`.
         users: More users for the grid: a sequence of ids, or a file or table that starts with them.
+            A table's further columns are features.
         items: More items for the grid, likewise.
+        feature_kinds: The kind of some feature columns, by name, in place of the inferred one.
 
     Raises:
         InputError: If the source cannot be read without doubt, or leaves no positive.
@@ -51,7 +53,7 @@ def read(
         with open_table(source, named_columns=names) as table:
             columns = choose_columns(table, user_col, item_col, weight_col, time_col)
             log = _warned(log_from_table(table, columns, where), already=table.warnings)
-    return log if users is None and items is None else _widen(log, users, items)
+    return widen(log, users, items, feature_kinds, title_col=None)
 
 
 def _warned(log: Log, already: tuple[str, ...] = ()) -> Log:
@@ -59,14 +61,3 @@ def _warned(log: Log, already: tuple[str, ...] = ()) -> Log:
         if message not in already:
             warn(message)
     return log
-
-
-def _widen(log: Log, users: Any, items: Any) -> Log:
-    earlier = log.account.warnings
-    (user_ids, user_notes), (item_ids, item_notes) = _extra(users, "user"), _extra(items, "item")
-    account = replace(log.account, warnings=(*earlier, *user_notes, *item_notes))
-    return _warned(replace(log.including(user_ids, item_ids), account=account), already=earlier)
-
-
-def _extra(source: Any, role: str) -> tuple[np.ndarray, list[str]]:
-    return (as_ids([]), []) if source is None else read_grid_ids(source, role)

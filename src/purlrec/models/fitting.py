@@ -37,6 +37,9 @@ class Fitting:
     budget: Budget = field(default_factory=Budget)
     timed_log: Log | None = None
     """The same log with its events, if it has times."""
+    user_features: csr_array | None = None
+    """A row for each row of the log. It is empty for a user of whom nothing is known."""
+    item_features: csr_array | None = None
     stage: str = ""
     part: str = ""
     """The part of a larger model that is being searched."""

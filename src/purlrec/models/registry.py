@@ -35,6 +35,11 @@ _PARTS = {
     "network": "solvers.combiner.Network",
     "recipe": "models.auto.combining.Recipe",
     "popular": "scoring.popular.Popular",
+    "features": "data.features.table.Features",
+    "encoding": "data.features.encoding.Encoding",
+    "column": "data.features.columns.Column",
+    "titles": "data.titles.Titles",
+    "neural": "scoring.neural.Neural",
 }
 
 
