@@ -21,6 +21,8 @@ class Account:
     warnings: tuple[str, ...] = ()
     times: str | None = None
     """The form in which the time column was read, and its range."""
+    features: tuple[str, ...] = ()
+    """A line for each feature table, with the kinds of its columns."""
 
     def lines(self) -> list[str]:
         """The account for people. It omits the warnings, which were raised during the reading."""
@@ -31,6 +33,7 @@ class Account:
             lines.append(f"Columns: {', '.join(roles)}.")
         if self.times:
             lines.append(f"Times: {self.times}.")
+        lines += self.features
         return lines + [
             f"Left out {counted(count, 'row')}: {why}."
             for why, count in self.left_out.items()
