@@ -1,0 +1,178 @@
+"""Inductive matrix completion: weighted least squares whose factors are linear in features.
+
+    X = (F_u U)(F_v V)ᵀ = F_u D F_vᵀ
+
+The loss is that of `Objective`, with the ridge on U and V, which makes it the nuclear norm of D
+(Hsieh et al. 2015). `bases.py` says when F is first orthonormalised. A side without features has
+F = I. A sweep improves U and then V, at a cost linear in the log and the features' entries, and
+the objective never rises.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.kernels.compiler import Floats
+from purlrec.kernels.inductive import fill_curvatures, to_slopes
+from purlrec.kernels.least_squares import improve_rows
+from purlrec.kernels.pool import Pool, blocks_by_entries, even_blocks
+from purlrec.solvers.bases import Basis, basis_of
+from purlrec.solvers.least_squares import Objective, gram
+
+_ROW_STEPS = 2
+_FEATURE_STEPS = 8
+# Conjugate gradient stops once its squared residual has fallen to this share of the first.
+_SOLVED = 1e-4
+_ROWS_PER_PRODUCT = 4096
+
+
+class _FreeSide:
+    """Rows without features, each of which has factors of its own."""
+
+    def __init__(self, log: csr_array, rank: int, pool: Pool) -> None:
+        self._log, self._pool = log, pool
+        self.factors: Floats = np.zeros((log.shape[0], rank), np.float32)
+
+    @property
+    def coefficients(self) -> Floats:
+        """What the ridge is on."""
+        return self.factors
+
+    def feature_map(self) -> Floats | None:
+        return None
+
+    def transform(self, matrix: Floats) -> None:
+        _multiply(self.factors, matrix, self._pool)
+
+    def improve(self, other: Floats, diagonal: Floats, objective: Objective) -> None:
+        # With no penalty and more factors than the log can fill, float32 needs some ridge anyway.
+        ridge = np.float32(max(objective.ridge, 1e-6 * diagonal.sum(), 1e-12))
+        weights = np.float32(objective.weight) * self._log.data
+        problem = weights, objective.target, other, diagonal + ridge, _ROW_STEPS
+        _on_rows(improve_rows, self.factors, self._log, problem, self._pool)
+
+
+class _FeatureSide:
+    """Rows whose factors are basis @ coefficients."""
+
+    def __init__(self, log: csr_array, basis: Basis, rank: int, pool: Pool) -> None:
+        self._log, self._basis, self._pool = log, basis, pool
+        self.factors: Floats = np.zeros((log.shape[0], rank), np.float32)
+        self.coefficients: Floats = np.zeros((basis.width, rank), np.float32)
+
+    def feature_map(self) -> Floats | None:
+        return self._basis.feature_map(self.coefficients)
+
+    def transform(self, matrix: Floats) -> None:
+        _multiply(self.factors, matrix, self._pool)
+        _multiply(self.coefficients, matrix, self._pool)
+
+    def improve(self, other: Floats, diagonal: Floats, objective: Objective) -> None:
+        """Rows share their coefficients, so all are one linear system."""
+        weights = np.float32(objective.weight) * self._log.data
+        curvatures = np.empty_like(self.factors)
+        _on_rows(fill_curvatures, curvatures, self._log, (weights, other, diagonal), self._pool)
+        curvatures = self._basis.curvatures(curvatures)
+        typical = curvatures.sum(dtype=np.float64) / max(len(curvatures), 1)
+        ridge = np.float32(max(objective.ridge, 1e-6 * typical, 1e-12))
+
+        def slopes(coefficients: Floats, target: float = 0.0) -> Floats:
+            rows = self._basis.times(coefficients)
+            _on_rows(to_slopes, rows, self._log, (weights, target, other, diagonal), self._pool)
+            total = self._basis.transposed_times(rows)
+            total += ridge * coefficients
+            return total
+
+        residual = -slopes(self.coefficients, float(objective.target))
+        _conjugate_gradient(self.coefficients, residual, slopes, curvatures + ridge)
+        self.factors = self._basis.times(self.coefficients)
+
+
+class Inductive:
+    """Holds the factors between sweeps, so that the caller decides when to stop."""
+
+    def __init__(
+        self,
+        log: csr_array,
+        user_features: csr_array | None,
+        item_features: csr_array | None,
+        rank: int,
+        seed: int,
+        pool: Pool,
+    ) -> None:
+        def side(log: csr_array, features: csr_array | None) -> _FreeSide | _FeatureSide:
+            if features is None:
+                return _FreeSide(log, rank, pool)
+            return _FeatureSide(log, basis_of(features, pool), rank, pool)
+
+        self._users, self._items = side(log, user_features), side(log.T.tocsr(), item_features)
+        self._pool = pool
+        # Only the first half-sweep sees these, so they need not be in the features' span.
+        shape = self._items.factors.shape
+        self._items.factors[:] = 0.1 * np.random.default_rng(seed).standard_normal(
+            shape, np.float32
+        )
+
+    @property
+    def user_factors(self) -> Floats:
+        return self._users.factors
+
+    @property
+    def item_factors(self) -> Floats:
+        return self._items.factors
+
+    @property
+    def user_map(self) -> Floats | None:
+        """user_factors = user_features @ user_map, or None without features."""
+        return self._users.feature_map()
+
+    @property
+    def item_map(self) -> Floats | None:
+        """item_factors = item_features @ item_map, or None without features."""
+        return self._items.feature_map()
+
+    def sweep(self, objective: Objective) -> None:
+        for side, other in ((self._users, self._items), (self._items, self._users)):
+            # Turning both sides alike changes no score and no norm, and makes this diagonal.
+            diagonal, rotation = np.linalg.eigh(gram(other.factors, self._pool))
+            side.transform(rotation)
+            other.transform(rotation)
+            side.improve(other.factors, diagonal.clip(0).astype(np.float32), objective)
+
+
+def _conjugate_gradient(
+    solution: Floats, residual: Floats, product: Callable[[Floats], Floats], diagonal: Floats
+) -> None:
+    """Improve `solution` of A x = b in place, given b − A x, x ↦ A x and A's diagonal."""
+    direction = residual / diagonal
+    size = first_size = float(np.vdot(residual, direction))
+    for _ in range(_FEATURE_STEPS):
+        if size <= max(_SOLVED * first_size, 1e-20):
+            return
+        image = product(direction)
+        length = size / float(np.vdot(direction, image))
+        solution += length * direction
+        residual -= length * image
+        scaled = residual / diagonal
+        previous, size = size, float(np.vdot(residual, scaled))
+        direction *= size / previous
+        direction += scaled
+
+
+def _on_rows(
+    kernel: Callable[..., None], out: Floats, log: csr_array, rest: tuple[object, ...], pool: Pool
+) -> None:
+    def run_block(rows: slice) -> None:
+        kernel(out[rows], log.indptr[rows.start : rows.stop + 1], log.indices, *rest)
+
+    pool.run(run_block, blocks_by_entries(log.indptr))
+
+
+def _multiply(factors: Floats, matrix: Floats, pool: Pool) -> None:
+    matrix = matrix.astype(np.float32)
+
+    def multiply_block(rows: slice) -> None:
+        factors[rows] = factors[rows] @ matrix
+
+    pool.run(multiply_block, even_blocks(len(factors), _ROWS_PER_PRODUCT))
