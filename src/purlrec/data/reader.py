@@ -1,6 +1,7 @@
 """`read`: anything that holds a log becomes a Log."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from scipy.sparse import issparse
@@ -12,6 +13,7 @@ from purlrec.data.log import Log
 from purlrec.data.matrices import log_from_matrix
 from purlrec.data.side_tables import refuse_table_options
 from purlrec.data.sources import open_table
+from purlrec.data.titles import Titles
 from purlrec.errors import warn
 
 
@@ -22,6 +24,7 @@ def read(
     item_col: str | None = None,
     weight_col: str | None = None,
     time_col: str | None = None,
+    title_col: str | None = None,
     where: str | None = None,
     users: Any = None,
     items: Any = None,
@@ -36,6 +39,7 @@ def read(
         item_col: The column of item ids. Found by its name if not given.
         weight_col: A column of weights, which are summed for each pair.
         time_col: A column of ISO dates, timestamps, or Unix seconds or milliseconds.
+        title_col: A column of item titles, in the source or else in `items`.
         where: A SQL condition that rows must meet, such as `rating >= 4`.
         users: More users for the grid: a sequence of ids, or a file or table that starts with them.
             A table's further columns are features.
@@ -53,7 +57,12 @@ def read(
         with open_table(source, named_columns=names) as table:
             columns = choose_columns(table, user_col, item_col, weight_col, time_col)
             log = _warned(log_from_table(table, columns, where), already=table.warnings)
-    return widen(log, users, items, feature_kinds, title_col=None)
+            if title_col is not None and (items is None or table.positions_of(title_col)):
+                positions = {"item": columns["item"], "title": table.position_of(title_col)}
+                cells = table.fetch({role: table.id_sql(n) for role, n in positions.items()})
+                log = replace(log, titles=Titles.commonest(cells["item"], cells["title"]))
+                title_col = None
+    return widen(log, users, items, feature_kinds, title_col)
 
 
 def _warned(log: Log, already: tuple[str, ...] = ()) -> Log:
