@@ -28,6 +28,7 @@ def test_fit_and_info_print_the_same_summary(run):
 
     assert {"model", "settings", "prior", "warnings"} <= summary.keys()
     assert (summary["users"], summary["items"], summary["positives"]) == (120, 40, 960)
+    assert summary.pop("read")["columns"] == {"user": "user", "item": "item"}
     assert run("info", "new.purl", "--json").json() == summary
     assert run("info", "new.purl").out.startswith(run(*FIT_POPULARITY).out)
 

@@ -1,14 +1,15 @@
 """`purlrec evaluate`: models side by side."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import purlrec
 from purlrec.cli import options
-from purlrec.cli.files import check_table_output, read_log, write_result
+from purlrec.cli.files import check_table_output, read_log, read_test, write_result
 from purlrec.cli.graphs import Directed, link_model_table, read_edges
+from purlrec.cli.log_options import LogFiles, LogFlags, with_flags
 from purlrec.cli.messages import note, printing_warnings, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
@@ -50,8 +51,10 @@ IsGraph = Annotated[
 ]
 
 
+@with_flags
 def evaluate(
-    log_file: options.LogFile,
+    log_files: LogFiles,
+    flags: LogFlags,
     model_names: ModelNames = None,
     test_file: TestFile = None,
     split: Split = None,
@@ -59,11 +62,6 @@ def evaluate(
     k: options.ListLength = 10,
     is_graph: IsGraph = False,
     directed: Directed = False,
-    user_col: options.UserColumn = None,
-    item_col: options.ItemColumn = None,
-    weight_col: options.WeightColumn = None,
-    time_col: options.TimeColumn = None,
-    where: options.Where = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     output: options.TableOutput = None,
@@ -71,22 +69,21 @@ def evaluate(
 ) -> None:
     """Compare models with popularity on held-out pairs."""
     _check_split(split, test_file)
-    _check_graph_flags(is_graph, directed, weight_col, time_col)
-    _check_time_flags(time_col, split, repeats)
-    check_table_output(output, inputs=[log_file, test_file])
-    reading = given(user_col=user_col, item_col=item_col, where=where)
+    _check_graph_flags(is_graph, directed)
+    _check_time_flags(flags.time_col, split, repeats)
+    check_table_output(output, inputs=[*log_files, test_file])
     settings = given(seed=seed, threads=threads)
     with printing_warnings() as warnings:
         if is_graph:
             names = with_baselines(model_names or [])
-            graph = read_edges(log_file, directed, **reading)
-            held_out = None if test_file is None else read_edges(test_file, directed, **reading)
+            graph = read_edges(log_files, directed, flags)
+            held_out = None if test_file is None else read_edges(test_file, directed, flags)
             table = link_model_table(graph, names, held_out, **settings)
         else:
-            log = read_log(log_file, weight_col=weight_col, time_col=time_col, **reading)
+            log = read_log(log_files, flags)
             if test_file is None:
                 _note_cut(log, split)
-            test = None if test_file is None else _read_test(test_file, weight_col, reading)
+            test = None if test_file is None else read_test(test_file, flags)
             with progress_bar() as report:
                 table = purlrec.evaluate(
                     log,
@@ -119,15 +116,9 @@ def _check_time_flags(time_col: str | None, split: str | None, repeats: bool) ->
         raise InputError(f"{flag} needs each row's time. Name that column with --time-col.")
 
 
-def _check_graph_flags(
-    is_graph: bool, directed: bool, weight_col: str | None, time_col: str | None
-) -> None:
+def _check_graph_flags(is_graph: bool, directed: bool) -> None:
     if directed and not is_graph:
         raise InputError("--directed describes a graph. Add --graph, or leave it out.")
-    if is_graph and weight_col is not None:
-        raise InputError("Edges have no weights. Leave out --weight-col, or filter with --where.")
-    if is_graph and time_col is not None:
-        raise InputError("Edges have no times. Leave out --time-col, or give later ones as --test.")
 
 
 def _note_cut(log: "purlrec.Log", split: str | None) -> None:
@@ -136,11 +127,3 @@ def _note_cut(log: "purlrec.Log", split: str | None) -> None:
 
     if (cut := cut_of(log, split)) is not None:
         note(f"Split by time: the test period starts at {date_text(cut)} UTC.")
-
-
-def _read_test(path: Path, weight_col: str | None, reading: dict[str, Any]) -> Any:
-    """Labelled pairs if the file has labels. Otherwise it is a log, and its weights apply."""
-    from purlrec.data.side_tables import read_pairs
-
-    pairs = read_pairs(path, **reading)
-    return pairs if pairs.labels is not None else read_log(path, weight_col=weight_col, **reading)

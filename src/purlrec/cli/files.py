@@ -2,11 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import purlrec
+from purlrec.cli.log_options import LogFlags
 from purlrec.cli.messages import note
 from purlrec.errors import InputError
 
@@ -14,12 +16,33 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def read_log(path: Path, **options: Any) -> "purlrec.Log":
-    """Read a log, and tell the user what was taken from it."""
-    log = purlrec.read(path, **options)
+def read_log(paths: Path | Sequence[Path], flags: LogFlags, **more: Any) -> "purlrec.Log":
+    """Read a log, and tell the user what was taken from it. `more` goes to `purlrec.read`."""
+    log = purlrec.read(paths, **flags.given(), **more)
     for line in log.account.lines():
         note(line)
     return log
+
+
+def read_test(path: Path, flags: LogFlags) -> Any:
+    """Labelled pairs if the file has labels. Otherwise it is a log, and its weights apply."""
+    from purlrec.data.side_tables import read_pairs
+
+    pairs = read_pairs(path, user_col=flags.user_col, item_col=flags.item_col, where=flags.where)
+    if pairs.labels is not None:
+        return pairs
+    return read_log(path, replace(flags, time_col=None, time_format=None, title_col=None))
+
+
+def parse_feature_kinds(assignments: Sequence[str] | None) -> dict[str, str] | None:
+    """What `--feature-kind` gave, as `purlrec.read` takes it."""
+    kinds = {}
+    for assignment in assignments or []:
+        column, equals, kind = assignment.rpartition("=")
+        if not equals:
+            raise InputError(f"--feature-kind {assignment}: write it as COLUMN=KIND.")
+        kinds[column] = kind.strip()
+    return kinds or None
 
 
 def check_output(output: Path, inputs: Iterable[Path | None]) -> None:

@@ -7,7 +7,8 @@ from typer import Option
 
 import purlrec
 from purlrec.cli import options
-from purlrec.cli.files import check_output, read_log
+from purlrec.cli.files import check_output, parse_feature_kinds, read_log
+from purlrec.cli.log_options import LogFiles, LogFlags, with_flags
 from purlrec.cli.messages import note, say, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given, parse_settings
@@ -44,16 +45,14 @@ Like = Annotated[
 ]
 
 
+@with_flags
 def fit(
-    log_file: options.LogFile,
+    log_files: LogFiles,
     output: ModelOutput,
-    user_col: options.UserColumn = None,
-    item_col: options.ItemColumn = None,
-    weight_col: options.WeightColumn = None,
-    time_col: options.TimeColumn = None,
-    where: options.Where = None,
+    flags: LogFlags,
     users: options.MoreUsers = None,
     items: options.MoreItems = None,
+    feature_kinds: options.FeatureKinds = None,
     model_name: ModelName = None,
     assignments: Assignments = None,
     prior: options.Prior = None,
@@ -71,7 +70,7 @@ def fit(
         raise InputError(
             f"--set needs --model, as each model has its own settings. Add --model {DEFAULT_MODEL}."
         )
-    check_output(output, inputs=[log_file, users, items, labels])
+    check_output(output, inputs=[*log_files, users, items, labels])
     settings = parse_settings(assignments or []) | given(prior=prior, seed=seed, threads=threads)
     auto_settings = given(repeats=repeats or None, horizon=horizon, time_budget=time_budget)
     earlier = None if like is None else purlrec.load(like)
@@ -81,24 +80,16 @@ def fit(
         flag = "--" + next(iter(auto_settings)).replace("_", "-")
         raise InputError(f"{flag} is for {DEFAULT_MODEL}, not for {model_name}. Leave it out.")
     model = make_model(model_name, **settings | auto_settings)
-    if time_col is not None and "horizon" not in model.get_params():
+    if flags.time_col is not None and "horizon" not in model.get_params():
         warn(f"{model_name} makes no use of times. Only {DEFAULT_MODEL} does.")
-    log = read_log(
-        log_file,
-        user_col=user_col,
-        item_col=item_col,
-        weight_col=weight_col,
-        time_col=time_col,
-        where=where,
-        users=users,
-        items=items,
-    )
+    kinds = parse_feature_kinds(feature_kinds)
+    log = read_log(log_files, flags, users=users, items=items, feature_kinds=kinds)
     with progress_bar() as report:
         model.fit(log, labels=labels, like=earlier, progress=report)
     model.save(output)
     note(f"Wrote {output}.")
 
     if as_json:
-        say_json(model.summary())
+        say_json(model.summary() | {"read": log.account.to_json()})
     else:
         say("\n".join(summary_lines(model.summary())))

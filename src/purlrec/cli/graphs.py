@@ -1,10 +1,12 @@
 """How commands read graphs and compare link models."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from purlrec.cli.log_options import EdgeFlags, LogFlags, edge_keywords
 from purlrec.cli.messages import note
 from purlrec.cli.progress import progress_bar
 
@@ -17,17 +19,13 @@ Directed = Annotated[bool, Option("--directed", help="Take a,b and b,a as differ
 
 
 def read_edges(
-    path: Path,
-    directed: bool,
-    user_col: str | None = None,
-    item_col: str | None = None,
-    where: str | None = None,
+    paths: Path | Sequence[Path], directed: bool, flags: EdgeFlags | LogFlags
 ) -> "Graph":
     """Read a graph, and tell the user what was taken from it."""
     from purlrec.data.graph_reader import read_graph
     from purlrec.data.text import counted
 
-    graph = read_graph(path, directed, source_col=user_col, target_col=item_col, where=where)
+    graph = read_graph(paths, directed, **edge_keywords(flags))
     for line in graph.account.lines():
         note(line)
     edges = counted(graph.edge_count, "directed edge" if directed else "undirected edge")

@@ -9,14 +9,16 @@ import purlrec
 from purlrec.cli import options
 from purlrec.cli.files import check_table_output, write_result
 from purlrec.cli.graphs import Directed, read_edges
+from purlrec.cli.log_options import EdgeFlags, with_flags
 from purlrec.cli.messages import note
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
 from purlrec.errors import InputError
 from purlrec.tasks.links.names import DEFAULT_LINK_MODEL, LINK_MODELS, usual_name
 
-EdgesFile = Annotated[
-    Path, Argument(metavar="EDGES", help="A row for each edge, with its source and target.")
+EdgeFiles = Annotated[
+    list[Path],
+    Argument(metavar="EDGES...", help="A row for each edge, with its source and target."),
 ]
 InAll = Annotated[
     int | None, Option("-n", metavar="N", min=1, help="How many links in all. 100 if not given.")
@@ -32,27 +34,18 @@ ModelName = Annotated[
         help=f"One of {', '.join(LINK_MODELS)}. If not given, {DEFAULT_LINK_MODEL}.",
     ),
 ]
-SourceColumn = Annotated[
-    str | None,
-    Option("--user-col", metavar="NAME", help="The column of sources. Guessed if not given."),
-]
-TargetColumn = Annotated[
-    str | None,
-    Option("--item-col", metavar="NAME", help="The column of targets. Guessed if not given."),
-]
 
 
+@with_flags
 def links(
-    edges_file: EdgesFile,
+    edge_files: EdgeFiles,
+    flags: EdgeFlags,
     n: InAll = None,
     k: ForEachNode = None,
     directed: Directed = False,
     model_name: ModelName = None,
     prior: options.Prior = None,
     min_probability: options.MinProbability = None,
-    source_col: SourceColumn = None,
-    target_col: TargetColumn = None,
-    where: options.Where = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     output: options.TableOutput = None,
@@ -63,8 +56,8 @@ def links(
     if n is not None and k is not None:
         raise InputError("-n counts the links in all, and -k those of each node. Give only one.")
     model = usual_name(model_name)
-    check_table_output(output, inputs=[edges_file])
-    graph = read_edges(edges_file, directed, source_col, target_col, where)
+    check_table_output(output, inputs=edge_files)
+    graph = read_edges(edge_files, directed, flags)
     with progress_bar() as report:
         table = purlrec.predict_links(
             graph,

@@ -5,38 +5,31 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-LogFile = Annotated[
-    Path, Argument(metavar="LOG", help="A row for each positive: CSV, TSV or Parquet.")
-]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 
-UserColumn = Annotated[
-    str | None,
-    Option("--user-col", metavar="NAME", help="The column of user ids. Guessed if not given."),
-]
-ItemColumn = Annotated[
-    str | None,
-    Option("--item-col", metavar="NAME", help="The column of item ids. Guessed if not given."),
-]
-WeightColumn = Annotated[
-    str | None,
-    Option("--weight-col", metavar="NAME", help="A column of weights. 0 or less is no positive."),
-]
-TimeColumn = Annotated[
-    str | None,
-    Option("--time-col", metavar="NAME", help="A column of ISO dates, or of Unix times."),
-]
-Where = Annotated[
-    str | None,
-    Option("--where", metavar="SQL", help='Keep only these rows, as in "rating >= 4".'),
-]
 MoreUsers = Annotated[
     Path | None,
-    Option("--users", metavar="FILE", help="More users for the grid: ids in the first column."),
+    Option(
+        "--users",
+        metavar="FILE",
+        help="A table of users: ids in the first column, and features in any others.",
+    ),
 ]
 MoreItems = Annotated[
     Path | None,
-    Option("--items", metavar="FILE", help="More items for the grid: ids in the first column."),
+    Option(
+        "--items",
+        metavar="FILE",
+        help="A table of items: ids in the first column, and features in any others.",
+    ),
+]
+FeatureKinds = Annotated[
+    list[str] | None,
+    Option(
+        "--feature-kind",
+        metavar="COLUMN=KIND",
+        help="The kind of a column of --users or --items, in place of the guess. Repeatable.",
+    ),
 ]
 Prior = Annotated[
     float | None,
@@ -70,7 +63,7 @@ TableOutput = Annotated[
     Option(
         "-o",
         metavar="FILE",
-        help="Write to a .csv, .tsv, .parquet or .jsonl file, not to standard output.",
+        help="Write to a .csv, .tsv, .parquet, .jsonl or .xlsx file, not to standard output.",
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print a summary as one JSON object.")]

@@ -3,19 +3,18 @@
 import purlrec
 from purlrec.cli import options
 from purlrec.cli.files import read_log
+from purlrec.cli.log_options import LogFiles, LogFlags, with_flags
 from purlrec.cli.messages import say, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
 from purlrec.cli.summary import describe_prior, percent
 
 
+@with_flags
 def prior(
-    log_file: options.LogFile,
+    log_files: LogFiles,
+    flags: LogFlags,
     labels: options.LabelsFile = None,
-    user_col: options.UserColumn = None,
-    item_col: options.ItemColumn = None,
-    weight_col: options.WeightColumn = None,
-    where: options.Where = None,
     users: options.MoreUsers = None,
     items: options.MoreItems = None,
     seed: options.Seed = None,
@@ -23,15 +22,15 @@ def prior(
     as_json: options.AsJson = False,
 ) -> None:
     """Estimate how many true positives a log is missing."""
-    columns = given(user_col=user_col, item_col=item_col, weight_col=weight_col)
-    log = read_log(log_file, where=where, users=users, items=items, **columns)
+    log = read_log(log_files, flags, users=users, items=items)
     with progress_bar() as report:
         estimate = purlrec.estimate_prior(
             log, labels=labels, progress=report, **given(seed=seed, threads=threads)
         )
     summary = estimate.summary()
     if as_json:
-        say_json(summary | {"warnings": [*log.account.warnings, *estimate.warnings]})
+        warnings = [*log.account.warnings, *estimate.warnings]
+        say_json(summary | {"warnings": warnings, "read": log.account.to_json()})
         return
     low, high = (percent(end) for end in estimate.interval)
     fewest, most = (round((end / log.density - 1) * log.positives) for end in estimate.interval)

@@ -43,6 +43,8 @@ def open_table(
     A first row that has one of `named_columns` is a header. An id list may be an empty file,
     and is never split on spaces, since `Red mug` is one id.
     """
+    if isinstance(source, list) and len(source) == 1 and is_path(source[0]):
+        source = source[0]
     with TemporaryDirectory(prefix="purlrec-") as scratch, _connect(scratch) as connection:
         if is_path(source):
             table = _open_file(connection, Path(source), Path(scratch), named_columns, is_id_list)
