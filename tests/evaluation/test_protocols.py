@@ -80,3 +80,31 @@ def test_the_order_of_labelled_rows_does_not_break_ties(accuracy, tied):
 def test_a_test_set_with_nothing_to_find_is_refused(accuracy, test):
     with pytest.raises(InputError, match="no positive"):
         accuracy(test, k=1)
+
+
+def on_the_papers_protocol(test, k):
+    holdout = make_holdout(purlrec.read(TRAIN), test, protocol="paper")
+    return measure(fit_quietly(purlrec.Popularity(), holdout.train), holdout, k, protocol="paper")
+
+
+def test_the_paper_gives_a_user_with_no_positive_full_ndcg_and_no_recall():
+    test = labelled(("dan", "c", 0), ("dan", "d", 1), ("eve", "c", 0))
+
+    result = on_the_papers_protocol(test, k=2)
+
+    assert result.ndcg == pytest.approx([0.6309, 1], abs=1e-4)
+    assert (list(result.recall), list(result.precision)) == ([1, 0], [0.5, 0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_paper_keeps_trained_pairs_and_users_whom_training_lacks():
+    trained_on = [("dan", "a", 0), ("dan", "b", 1)]
+    test = labelled(*trained_on, ("new", "x", 0), ("new", "d", 1))
+
+    assert list(on_the_papers_protocol(test, k=1).ndcg) == [0, 1]
+
+
+@pytest.mark.parametrize(("protocol", "cause"), [("paper", "no labels"), ("mine", "not known")])
+def test_a_protocol_that_cannot_be_followed_is_refused(protocol, cause):
+    with pytest.raises(InputError, match=cause):
+        make_holdout(purlrec.read(TRAIN), log_of(dan="b"), protocol=protocol)

@@ -8,13 +8,16 @@ import pandas as pd
 
 from purlrec.data.ids import is_empty
 from purlrec.data.log import Log
+from purlrec.data.reader import read
 from purlrec.data.side_tables import Pairs, read_pairs
 from purlrec.errors import InputError, warn
+
+PROTOCOLS = ("default", "paper")
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """The pairs that a model is tested on. Every user among them has a positive.
+    """The pairs that a model is tested on. By default, every user among them has a positive.
 
     A pair is stored as its cell, row × width + column, and cells are sorted and distinct. Items
     that training lacks take the columns past its catalogue: no model can list them, yet they
@@ -32,6 +35,7 @@ class Holdout:
     """The share of the test set's users who have no positive in training."""
     unseen_items: float
     """The same share of its items."""
+    protocol: str = "default"
 
     def truth_sizes(self) -> np.ndarray:
         """The number of test positives of each row of the training log."""
@@ -43,10 +47,20 @@ class Holdout:
         return self.positives[nearest] == cells
 
 
-def make_holdout(train: Log, test: Any, repeats: bool = False) -> Holdout:
-    """Match `test` (pairs, or a source of them) to `train`, and warn of what is left out."""
+def make_holdout(
+    train: Log, test: Any, repeats: bool = False, protocol: str = "default"
+) -> Holdout:
+    """Match `test` (pairs, or a source of them) to `train`, and warn of what is left out.
+
+    The "paper" protocol (Wang et al. 2025) leaves nothing out. The test set's ids join the
+    training grid, and pairs seen in training stay, as do users with no positive.
+    """
     pairs = test if isinstance(test, Pairs) else read_pairs(test)
     users, items, labels = _complete_rows(pairs)
+    _check_protocol(protocol, pairs)
+    is_paper = protocol == "paper"
+    if is_paper:
+        train, repeats = read(train, users=pd.unique(users), items=pd.unique(items)), True
     rows = _rows_of(users, train)
     columns, width = _columns_of(items, train)
 
@@ -62,11 +76,23 @@ def make_holdout(train: Log, test: Any, repeats: bool = False) -> Holdout:
         )
     candidates = None
     if pairs.labels is not None:
-        candidates = np.unique(cells[usable & np.isin(rows, positives // width)])
+        candidates = np.unique(cells[usable & (is_paper | np.isin(rows, positives // width))])
     trained_rows, trained_columns = train.pairs()
     unseen_users = _share_of_ids(users, ~np.isin(rows, trained_rows))
     unseen_items = _share_of_ids(items, ~np.isin(columns, trained_columns))
-    return Holdout(train, width, positives, candidates, repeats, unseen_users, unseen_items)
+    return Holdout(
+        train, width, positives, candidates, repeats, unseen_users, unseen_items, protocol
+    )
+
+
+def _check_protocol(protocol: str, pairs: Pairs) -> None:
+    if protocol not in PROTOCOLS:
+        raise InputError(f"The protocol {protocol!r} is not known. Use default or paper.")
+    if protocol == "paper" and pairs.labels is None:
+        raise InputError(
+            "The paper's protocol ranks each user's labelled pairs, and the test set has no labels. "
+            "Give --test (test= in Python) a table with the columns user, item and label."
+        )
 
 
 def _complete_rows(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ class Listed(NamedTuple):
 
 @dataclass(frozen=True)
 class Accuracy:
-    """One value of each metric for every user who has a truth, and the lists' coverage."""
+    """One value of each metric for every user who counts, and the lists' coverage."""
 
     recall: np.ndarray
     precision: np.ndarray
@@ -36,13 +36,20 @@ class Accuracy:
 
 
 def accuracy_of(
-    blocks: Iterable[Listed], truth_sizes: np.ndarray, catalogue_size: int, k: int
+    blocks: Iterable[Listed],
+    truth_sizes: np.ndarray,
+    catalogue_size: int,
+    k: int,
+    counted: np.ndarray | None = None,
 ) -> Accuracy:
     """Score lists of at most k entries, given the number of true items of each row.
 
     For a user with t true items, h of them listed, recall is h/t and precision is h/k. NDCG is
     the sum of 1/log₂(1 + rank) over the hits, divided by that sum for min(t, k) hits at the top.
     A user with a truth and no list scores 0. Columns past the catalogue add no coverage.
+
+    The rows that are `counted` are by default those with a truth. One without has a recall of 0
+    and an NDCG of 1, as in Wang et al. 2025: no order of its items is better than another.
     """
     hits = np.zeros(len(truth_sizes))
     gains = np.zeros(len(truth_sizes))
@@ -52,11 +59,12 @@ def accuracy_of(
         np.add.at(gains, rows[is_hit], _discount(ranks[is_hit]))
         covered[columns[columns < catalogue_size]] = True
 
-    scored = truth_sizes > 0
+    scored = np.flatnonzero(truth_sizes) if counted is None else counted
+    sizes = np.maximum(truth_sizes[scored], 1)
     return Accuracy(
-        recall=hits[scored] / truth_sizes[scored],
+        recall=hits[scored] / sizes,
         precision=hits[scored] / k,
-        ndcg=gains[scored] / _ideal_gains(truth_sizes[scored], k),
+        ndcg=np.where(truth_sizes[scored] > 0, gains[scored] / _ideal_gains(sizes, k), 1.0),
         coverage=float(covered.mean()),
     )
 

@@ -18,13 +18,20 @@ class Ranker(Protocol):
     def predict(self, pairs: Any) -> Any: ...
 
 
-def measure(model: Ranker, holdout: Holdout, k: int) -> Accuracy:
-    """The accuracy at k of a model that was fitted to `holdout.train`."""
+def measure(model: Ranker, holdout: Holdout, k: int, protocol: str = "default") -> Accuracy:
+    """The accuracy at k of a model that was fitted to `holdout.train`.
+
+    Under the "paper" protocol, a test user with no positive counts too, with an NDCG of 1.
+    """
+    if protocol != holdout.protocol:
+        raise ValueError(f"The holdout is for the {holdout.protocol} protocol, not {protocol!r}.")
+    counted = None
     if holdout.candidates is None:
         blocks = _rank_catalogue(model, holdout, k)
     else:
         blocks = _rank_candidates(model, holdout, holdout.candidates, k)
-    return accuracy_of(blocks, holdout.truth_sizes(), len(holdout.train.items), k)
+        counted = np.unique(holdout.candidates // holdout.width)
+    return accuracy_of(blocks, holdout.truth_sizes(), len(holdout.train.items), k, counted)
 
 
 def _rank_catalogue(model: Ranker, holdout: Holdout, k: int) -> Iterator[Listed]:
