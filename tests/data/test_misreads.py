@@ -29,10 +29,9 @@ def model():
 
 @pytest.mark.parametrize("role", ["user", "item"])
 def test_unused_columns_of_a_grid_table_are_named(write, role):
-    with pytest.warns(PurlrecWarning, match=f"'id', was read as {role} ids.*'price' had no effect"):
-        log = purlrec.read(PAIRS, **{f"{role}s": write("id,price\n9,3\n")})
+    log = purlrec.read(PAIRS, **{f"{role}s": write("id,price\n9,3\n")})
     assert log.shape == ((4, 3) if role == "user" else (3, 4))
-    assert "'price'" in log.account.warnings[0]
+    assert f"Not used as {role} features: 'price' (constant)." in log.account.lines()
 
 
 @pytest.mark.parametrize(

@@ -237,7 +237,6 @@ def test_a_grid_of_over_four_billion_cells():
 def test_side_tables_widen_the_grid(write):
     log = read(write("user,item\n1,10\n2,20\n"))
     assert read(log) is log
-    with pytest.warns(PurlrecWarning, match="'title' had no effect"):
-        wider = read(log, users=[0, 2.0], items=write("sku,title\n15,Tea\n20,Jam\n", "items.csv"))
+    wider = read(log, users=[0, 2.0], items=write("sku,title\n15,Tea\n20,Jam\n", "items.csv"))
     assert counts(wider) == TWO_PAIRS
     assert wider.shape == (3, 3)

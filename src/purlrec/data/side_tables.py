@@ -1,6 +1,5 @@
 """The tables beside a log: lists of ids, pairs to score, and allow or deny lists."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.sparse import issparse
 
 from purlrec.data.columns import choose_columns, named_columns
 from purlrec.data.events import filtered_out_error
+from purlrec.data.features.sheet import first_column, no_ids_error, sequence_of_ids
 from purlrec.data.frames import FrameKind, kind_of
 from purlrec.data.ids import as_ids, is_empty, to_arrow
 from purlrec.data.log import Log
@@ -17,13 +17,12 @@ from purlrec.data.matrices import log_from_matrix
 from purlrec.data.names import ends_in_id, is_item_name, is_user_name
 from purlrec.data.sources import is_list_of_rows, is_path, open_table
 from purlrec.data.table import Table, column_sql
-from purlrec.data.text import counted, listed, quoted
+from purlrec.data.text import counted, quoted
 from purlrec.data.where import condition_sql
 from purlrec.errors import InputError, warn
 
 _TRUE_LABELS = ["1", "1.0", "true"]
 _FALSE_LABELS = ["0", "0.0", "false"]
-_UNNAMED = ("", "Unnamed: 0")
 
 
 class Pairs(NamedTuple):
@@ -45,38 +44,15 @@ class Filter(NamedTuple):
 def read_ids(source: Any) -> np.ndarray:
     """The users to list for, from a sequence, a file or a table, in the order given."""
     if not _is_table(source):
-        return _sequence_of_ids(source)
+        return sequence_of_ids(source)
     with open_table(source, is_id_list=True) as table:
         ids = _ids_in(table, _user_column(table))
     empty = is_empty(ids)
     if is_path(source) and empty.all():
-        raise _no_ids_error(table)
+        raise no_ids_error(table)
     if empty.any():
         warn(f"{table.name}: left out {counted(int(empty.sum()), 'empty id')}.")
     return ids[~empty]
-
-
-def read_grid_ids(source: Any, role: str) -> tuple[np.ndarray, list[str]]:
-    """The ids that a sequence or a table's first column adds to the grid, and any warnings."""
-    warnings = []
-    if _is_table(source):
-        with open_table(source, is_id_list=True) as table:
-            ids = _ids_in(table, _first_column(table))
-        if is_path(source) and len(ids) == 0:
-            raise _no_ids_error(table)
-        if len(table.columns) > 1:
-            warnings.append(
-                f"{table.name}: its first column, {quoted(table.columns[0])}, was read as {role} "
-                f"ids. No model learns from features, so {listed(table.columns[1:])} had no effect."
-            )
-    else:
-        ids = _sequence_of_ids(source)
-    empty = is_empty(ids)
-    if empty.any():
-        warnings.append(
-            f"Left out {counted(int(empty.sum()), 'empty id')} from the list of {role}s."
-        )
-    return ids[~empty], warnings
 
 
 def read_pairs(
@@ -106,7 +82,7 @@ def read_filter(source: Any) -> Filter:
         pairs = read_pairs(source)
         return Filter(pairs.users, pairs.items)
     if not _is_table(source):
-        return Filter(None, _sequence_of_ids(source))
+        return Filter(None, sequence_of_ids(source))
     with open_table(source, is_id_list=True) as table:
         if not any(map(is_user_name, table.columns)):
             return Filter(None, _items_for_everyone(table))
@@ -132,29 +108,8 @@ def _is_table(source: Any) -> bool:
     return is_path(source) or kind_of(source) is not None
 
 
-def _no_ids_error(table: Table) -> InputError:
-    return InputError(f"{table.name} has no ids. Give a file with one id on each line.")
-
-
-def _sequence_of_ids(source: Any) -> np.ndarray:
-    if isinstance(source, Mapping):
-        raise InputError("A dict cannot be read as ids. Give a list of its keys, or a table.")
-    if getattr(source, "ndim", 1) > 1:
-        raise InputError(f"The ids have shape {source.shape}. Give a flat sequence, or a table.")
-    return as_ids(source)
-
-
 def _ids_in(table: Table, position: int) -> np.ndarray:
     return as_ids(table.fetch({"id": table.id_sql(position)})["id"])
-
-
-def _first_column(table: Table) -> int:
-    if len(table.columns) > 1 and table.columns[0] in _UNNAMED:
-        raise InputError(
-            f"{table.name}: the first column has no name, so it may hold row numbers and not ids. "
-            f"Name it or remove it. The columns are {listed(table.columns)}."
-        )
-    return 0
 
 
 def _user_column(table: Table) -> int:
@@ -163,7 +118,7 @@ def _user_column(table: Table) -> int:
     plain = table.positions_of("user") or named
     if plain and table.columns[0].casefold() != "id":
         return min(plain + named)
-    return _first_column(table)
+    return first_column(table)
 
 
 def _items_for_everyone(table: Table) -> np.ndarray:
@@ -191,7 +146,7 @@ def _item_column(table: Table) -> int:
     exact = table.positions_of("item")
     if exact or (named and table.columns[0].casefold() != "id"):
         return (exact or named)[0]
-    return _first_column(table)
+    return first_column(table)
 
 
 def pairs_in(

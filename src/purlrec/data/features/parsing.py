@@ -1,0 +1,143 @@
+"""Cells read as numbers, dates or vectors. What cannot be read is NaN."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from purlrec.data.features.cells import LIST_MARK, Cells
+from purlrec.errors import InputError
+
+_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_THOUSANDS = {
+    ".": r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$",
+    ",": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$",
+}
+_UNITS = r"^\p{Sc} ?| ?[\p{Sc}%]$"
+_GAP_WORDS = pa.array(["na", "n/a", "#n/a", "<na>", "nat", "null", "none", "\\n", "?", "-", "."])
+_SECONDS_IN_A_DAY = 86_400
+
+
+class Parsed(NamedTuple):
+    values: np.ndarray
+    """One for each cell."""
+    unreadable: np.ndarray
+    """The cells that are neither a value nor a gap."""
+
+    def readable_share(self) -> float:
+        readable = np.count_nonzero(~np.isnan(self.values))
+        return readable / max(readable + len(self.unreadable), 1)
+
+
+def decimal_mark(cells: Cells) -> str:
+    """A comma if that lets more cells be read: 1,5 proves it, and 1,500 does not."""
+    if cells.holds_numbers or cells.holds_lists:
+        return "."
+    if not pc.any(pc.match_substring(cells.values, ",")).as_py():
+        return "."
+    point, comma = (cells.share(~np.isnan(_to_numbers(cells.texts, mark))) for mark in ".,")
+    return "," if comma > point else "."
+
+
+def parse_numbers(cells: Cells, mark: str = ".") -> Parsed:
+    if cells.holds_numbers or (mark == "." and not cells.holds_lists):
+        try:
+            # Most columns are plain, and are spared the work on their text.
+            values = cells.values.cast(pa.float64(), safe=False)
+            return Parsed(values.to_numpy(zero_copy_only=False), np.zeros(0, int))
+        except pa.ArrowInvalid:
+            pass
+    return _parsed(cells, _to_numbers(cells.texts, mark))
+
+
+def parse_dates(cells: Cells) -> Parsed:
+    """ISO dates and times as days since 1970. One without a zone is in UTC."""
+    looks_right = np.asarray(pc.match_substring_regex(cells.texts, r"^\d{4}-\d\d-\d\d"))
+    texts = pc.utf8_upper(cells.texts.filter(looks_right)).to_pandas()
+    moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    seconds = moments.to_numpy("datetime64[s]")
+    days = np.full(len(cells.texts), np.nan)
+    days[looks_right] = np.where(np.isnat(seconds), np.nan, seconds.astype(np.int64))
+    return _parsed(cells, days / _SECONDS_IN_A_DAY)
+
+
+def parse_vectors(cells: Cells) -> tuple[np.ndarray, np.ndarray] | None:
+    """The length of each cell's list of numbers, and all their members. None if some are text."""
+    lists = cells.values
+    if not cells.holds_lists:
+        texts = pc.utf8_trim(lists.cast(pa.large_string()), f"[]() \t\r\n{LIST_MARK}")
+        is_gap = pc.or_(pc.equal(texts, ""), pc.is_in(pc.utf8_lower(texts), _GAP_WORDS))
+        texts = pc.if_else(is_gap, None, texts)
+        # A few cells settle most columns, which are not vectors, before all are split.
+        if _split_numbers(texts.drop_null()[:20]) is None:
+            return None
+        if (lists := _split_numbers(texts)) is None:
+            return None
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return lengths, lists.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def vectors_of(cells: Cells, width: int | None = None) -> np.ndarray:
+    """A row for each cell, all NaN for a gap. The width is the commonest unless it is given."""
+    parsed = parse_vectors(cells)
+    if parsed is None:
+        raise InputError(
+            f"{cells.place()}: some cells are not lists of numbers. Write each as "
+            "[0.1, 0.2], or give the column another kind."
+        )
+    lengths, members = parsed
+    filled = lengths > 0
+    width = width or max(int(np.bincount(lengths[filled], minlength=1).argmax()), 1)
+    if (wrong := filled & (lengths != width)).any():
+        cell = int(wrong.argmax())
+        raise InputError(
+            f"{cells.place(cell)}: the vector has length {lengths[cell]:,}, not {width:,}. "
+            "Give all the same length."
+        )
+    vectors = np.full((len(lengths), width), np.nan)
+    vectors[filled] = members.reshape(-1, width)
+    return vectors
+
+
+def mean_by_id(cells: Cells, values: np.ndarray) -> np.ndarray:
+    """A row for each id: the mean of its cells' values, which must not be infinite."""
+    values = values.reshape(len(values), -1)
+    if (infinite := np.isinf(values).any(axis=1)).any():
+        raise InputError(
+            f"{cells.place(int(infinite.argmax()))}: the value is infinite. "
+            "Write a finite number, or leave the cell empty."
+        )
+    if len(values) == cells.id_count:
+        means = np.empty_like(values)
+        means[cells.owners] = values
+        return means
+    ones = np.ones(len(values))
+    adder = csr_array((ones, (cells.owners, np.arange(len(values)))))
+    with np.errstate(invalid="ignore"):
+        return (adder @ np.nan_to_num(values)) / (adder @ ~np.isnan(values))
+
+
+def _split_numbers(texts: pa.Array) -> pa.Array | None:
+    parts = pc.split_pattern_regex(texts, rf"\s*[,;|{LIST_MARK}]\s*|\s+")
+    try:
+        return parts.cast(pa.large_list(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _to_numbers(texts: pa.Array, mark: str) -> np.ndarray:
+    texts = pc.replace_substring(pc.replace_substring_regex(texts, _UNITS, ""), "−", "-")
+    ungrouped = pc.replace_substring(texts, "," if mark == "." else ".", "")
+    texts = pc.if_else(pc.match_substring_regex(texts, _THOUSANDS[mark]), ungrouped, texts)
+    for word, number in ((mark, "."), ("true", "1"), ("false", "0")):
+        texts = pc.replace_substring(texts, word, number)
+    numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None)
+    return numbers.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _parsed(cells: Cells, for_each_text: np.ndarray) -> Parsed:
+    is_unreadable = np.isnan(for_each_text) & ~np.asarray(pc.is_in(cells.texts, _GAP_WORDS))
+    return Parsed(cells.spread(for_each_text), np.flatnonzero(cells.spread(is_unreadable) == 1))
