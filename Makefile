@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/purlrec demo
@@ -15,6 +15,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+reproduce: $(VENV)/.installed-dev
+	PYTHONPATH=benchmarks $(BIN)/python -m reproduce $(ARGS)
 
 # A stamp is written only after its step has succeeded, so an interrupted step runs again.
 $(VENV)/.created:

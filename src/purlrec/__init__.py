@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from purlrec.data.reader import read
     from purlrec.models.auto.model import Auto
     from purlrec.models.biasmc import BiasMC
-    from purlrec.models.comparison import evaluate
     from purlrec.models.ease import EASE
     from purlrec.models.estimation import estimate_prior
     from purlrec.models.loading import load
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from purlrec.models.popularity import Popularity
     from purlrec.models.purl import PURL
     from purlrec.models.shiftmc import ShiftMC
+    from purlrec.report.evaluate import evaluate
     from purlrec.tasks.links.predict import predict_links
 
 __all__ = [
@@ -49,7 +49,7 @@ _HOMES = {
     "Popularity": "models.popularity",
     "ShiftMC": "models.shiftmc",
     "estimate_prior": "models.estimation",
-    "evaluate": "models.comparison",
+    "evaluate": "report.evaluate",
     "load": "models.loading",
     "predict_links": "tasks.links.predict",
     "read": "data.reader",
