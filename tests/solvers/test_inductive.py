@@ -76,3 +76,68 @@ def test_identity_features_match_the_plain_solver(log, objective):
     users, items = (eye_array(rows, format="csr") for rows in log.shape)
     for features in ((users, items), (None, items), (None, None)):
         assert_allclose(scores(solved(log, *features, objective)), scores(plain), atol=5e-3)
+
+
+@pytest.mark.parametrize("objective", [BIASED, SHIFTED, BIASED._replace(ridge=0)])
+@pytest.mark.parametrize("kinds", [("none", "wide"), ("narrow", "none"), ("wide", "narrow")])
+def test_the_objective_never_rises(log, kinds, objective):
+    (user_features, _), (item_features, _) = map(features_of, kinds, log.shape)
+    weights, targets = weights_and_targets(log, objective)
+    values = []
+    with Pool(1) as pool:
+        solver = Inductive(log, user_features, item_features, 6, 0, pool)
+        for _ in range(30):
+            solver.sweep(objective)
+            user_side = solver.user_map if kinds[0] == "wide" else solver.user_factors
+            item_side = solver.item_map if kinds[1] == "wide" else solver.item_factors
+            penalty = objective.ridge * ((user_side**2).sum() + (item_side**2).sum())
+            values.append((weights * (scores(solver) - targets) ** 2).sum() + penalty)
+    assert (np.diff(values) <= 1e-5 * values[0]).all()
+    assert values[-1] < values[0]
+
+
+@pytest.mark.parametrize("filled", [0.02, 1], ids=["sparse", "dense"])
+def test_repeated_empty_and_wildly_scaled_columns_change_no_score(filled):
+    log = random_array((40, 300), density=0.1, format="csr", dtype=np.float32, random_state=0)
+    plain = random_array((300, 12), density=filled, random_state=1).toarray()
+    plain = np.column_stack([plain, np.ones(300)])
+    scaled = plain * np.logspace(-12, 12, 13)
+    messy = np.column_stack([scaled, 3.7 * plain[:, :5], np.zeros(300), plain[:, 0] - plain[:, 1]])
+    messy = csr_array(np.column_stack([messy, np.full(300, 7)] + [np.zeros(300)] * 9), dtype="f4")
+    expected, solver = (
+        solved(log, None, features, rank=13, sweeps=60) for features in (csr_array(plain), messy)
+    )
+    assert np.abs(scores(expected)).max() > 0.1
+    assert_allclose(scores(solver), scores(expected), atol=5e-3)
+    assert_allclose(messy @ solver.item_map, solver.item_factors, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["narrow", "wide"])
+def test_the_maps_give_the_factors_from_the_features_as_given(log, kind):
+    features, _ = features_of(kind, USERS)
+    solver = solved(log, features, None, sweeps=3)
+    assert solver.item_map is None
+    assert solver.user_factors.dtype == solver.user_map.dtype == np.float32
+    assert_allclose(features @ solver.user_map, solver.user_factors, atol=1e-5)
+
+
+@pytest.mark.parametrize("columns", [0, 2, 50])
+def test_empty_features_score_zero(log, columns):
+    solver = solved(log, None, csr_array((ITEMS, columns), dtype=np.float32), sweeps=3)
+    assert_array_equal(scores(solver), 0)
+    assert solver.item_map.shape == (columns, 9)
+
+
+def test_a_penalty_that_leaves_nothing_gives_zeros(log):
+    features, _ = features_of("wide", ITEMS)
+    solver = solved(log, None, features, BIASED._replace(ridge=1e6), sweeps=30)
+    assert_allclose(scores(solver), 0, atol=1e-12)
+
+
+def test_threads_change_nothing():
+    log = random_array((5000, 6000), density=1e-3, format="csr", dtype=np.float32, random_state=0)
+    narrow = random_array((5000, 5), density=1, format="csr", random_state=1)
+    wide = random_array((6000, 5000), density=1e-3, format="csr", random_state=2)
+    one, three = (solved(log, narrow, wide, rank=4, sweeps=2, threads=n) for n in (1, 3))
+    assert_array_equal(one.user_map, three.user_map)
+    assert_array_equal(one.item_map, three.item_map)

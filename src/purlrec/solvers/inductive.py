@@ -21,7 +21,7 @@ from purlrec.solvers.bases import Basis, basis_of
 from purlrec.solvers.least_squares import Objective, gram
 
 _ROW_STEPS = 2
-_FEATURE_STEPS = 8
+_FEATURE_STEPS = 5
 # Conjugate gradient stops once its squared residual has fallen to this share of the first.
 _SOLVED = 1e-4
 _ROWS_PER_PRODUCT = 4096
@@ -139,6 +139,27 @@ class Inductive:
             side.transform(rotation)
             other.transform(rotation)
             side.improve(other.factors, diagonal.clip(0).astype(np.float32), objective)
+        self._balance()
+
+    def _balance(self) -> None:
+        """Of all U T and V T⁻ᵀ, which give the same scores, take those of least penalty.
+
+        Half-sweeps alone creep there over dozens of sweeps. With A = UᵀU and B = VᵀV,
+        T = A^(−1/2) (A^(1/2) B A^(1/2))^(1/4).
+        """
+        a, b = (gram(side.coefficients, self._pool) for side in (self._users, self._items))
+        # Keeps T near the identity for factors that have died out.
+        floor = (1e-6 * (a.trace() * b.trace()) ** 0.5 + 1e-30) * np.eye(len(a))
+        root = _power(a + floor, 0.5)
+        matrix = np.linalg.solve(root, _power(root @ (b + floor) @ root, 0.25))
+        self._users.transform(matrix)
+        self._items.transform(np.linalg.inv(matrix).T)
+
+
+def _power(matrix: Floats, exponent: float) -> Floats:
+    """Of a positive definite matrix. Rounding may leave it eigenvalues that are not."""
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * values.clip(1e-15 * values[-1]) ** exponent @ vectors.T)
 
 
 def _conjugate_gradient(
