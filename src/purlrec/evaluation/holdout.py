@@ -41,6 +41,11 @@ class Holdout:
         """The number of test positives of each row of the training log."""
         return np.bincount(self.positives // self.width, minlength=len(self.train.users))
 
+    def scored_rows(self) -> np.ndarray:
+        """The rows of the users who count, in order."""
+        cells = self.positives if self.candidates is None else self.candidates
+        return np.unique(cells // self.width)
+
     def is_positive(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         cells = rows * self.width + columns
         nearest = np.searchsorted(self.positives, cells).clip(max=len(self.positives) - 1)
@@ -57,7 +62,7 @@ def make_holdout(
     """
     pairs = test if isinstance(test, Pairs) else read_pairs(test)
     users, items, labels = _complete_rows(pairs)
-    _check_protocol(protocol, pairs)
+    check_protocol(protocol, pairs.labels is not None)
     is_paper = protocol == "paper"
     if is_paper:
         train, repeats = read(train, users=pd.unique(users), items=pd.unique(items)), True
@@ -85,12 +90,12 @@ def make_holdout(
     )
 
 
-def _check_protocol(protocol: str, pairs: Pairs) -> None:
+def check_protocol(protocol: str, may_have_labels: bool) -> None:
     if protocol not in PROTOCOLS:
         raise InputError(f"The protocol {protocol!r} is not known. Use default or paper.")
-    if protocol == "paper" and pairs.labels is None:
+    if protocol == "paper" and not may_have_labels:
         raise InputError(
-            "The paper's protocol ranks each user's labelled pairs, and the test set has no labels. "
+            "The paper's protocol ranks each user's labelled pairs, and the test set has none. "
             "Give --test (test= in Python) a table with the columns user, item and label."
         )
 

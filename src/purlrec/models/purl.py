@@ -1,19 +1,19 @@
-"""PURL: matrix factorisation under a positive-unlabeled risk (Wang et al. 2025)."""
+"""PURL: a recommender trained under a positive-unlabeled risk (Wang et al. 2025)."""
 
 from dataclasses import dataclass
 
-import numpy as np
 from scipy.sparse import csr_array
 
 from purlrec.errors import InputError
 from purlrec.models.checks import check_choice, check_number
 from purlrec.models.factor_model import FactorModel
+from purlrec.models.fitted import Fitted
 from purlrec.models.fitting import Fitting, Settings
+from purlrec.models.purl_minibatch import check_device, minibatch_run, preset_settings
+from purlrec.models.purl_runs import DescentRun, MinibatchRun
 from purlrec.models.search import Search, can_judge, is_gain, scaled
-from purlrec.prior.transport import ppt_prior
-from purlrec.scoring.low_rank import LowRank
+from purlrec.prior.transport import PPT_START
 from purlrec.scoring.scorer import Scorer
-from purlrec.solvers.descent import Descent
 from purlrec.solvers.losses import LOSSES
 from purlrec.solvers.risks import RISKS
 
@@ -21,9 +21,9 @@ _BOOST = 8.0
 _SEARCH_EPOCHS = 20
 _STOPPING_POINTS = (10, 20, 30, 45, 70, 100)
 
-_PPT_START = 0.05
-_PPT_INTERVAL = 5
-_PPT_POSITIVES, _PPT_UNLABELED = 60, 540
+_NCF_RANK = 32
+_NCF_PENALTY_SHARE = 0.2
+_NCF_STOPPING_POINTS = (2, 4, 6, 9, 13, 20, 30, 45, 70, 100)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -41,6 +41,10 @@ class PURL(FactorModel):
         rank: The number of factors: 128, or the grid's shorter side if that is less.
         penalty: λ above.
         epochs: The number of passes over the log.
+        backbone: "mf" for a dot product, or "ncf" for NeuMF, which needs the torch extra to train.
+            NCF has a rank of 32 and the `smooth` risk by default, and only its epochs are searched.
+        preset: "paper" trains as Wang et al. did, with PPT and no search. Given settings still win.
+        device: Where PyTorch trains NCF, such as "cuda". By default, the CPU.
     """
 
     name = "purl"
@@ -48,24 +52,43 @@ class PURL(FactorModel):
     risk: str | None = None
     loss: str = "logistic"
     boost: float | None = None
+    backbone: str = "mf"
+    preset: str | None = None
+    device: str | None = None
 
     def _check_settings(self) -> None:
         super()._check_settings()
         check_choice("loss", self.loss, LOSSES)
+        check_choice("backbone", self.backbone, ("mf", "ncf"))
+        if self.preset is not None:
+            check_choice("preset", self.preset, ("paper",))
         if self.risk is not None:
             check_choice("risk", self.risk, RISKS)
         if self.risk == "distpu" and self.loss != "logistic":
             raise InputError("The distpu risk takes no loss. Leave out the loss.")
         if self.boost is not None:
             check_number("boost", self.boost, 1, 1000)
-            if self.boost != 1 and self.risk not in (None, "smooth"):
-                raise InputError(f"boost belongs to the smooth risk, not to {self.risk}.")
+            risk = self.risk or ("purl" if self.preset else "smooth")
+            if self.boost != 1 and risk != "smooth":
+                raise InputError(f"boost belongs to the smooth risk, not to {risk}.")
+        check_device(self.device, self.backbone)
 
     def _check_prior(self) -> None:
         if self.prior != "ppt":
             super()._check_prior()
 
     def _choose_settings(self, fitting: Fitting, prior: float) -> Settings:
+        if self.preset is not None:
+            return preset_settings(self.get_params())
+        if self.backbone == "ncf":
+            best, stopping_points = self._ncf_guess(fitting, prior), _NCF_STOPPING_POINTS
+        else:
+            best, stopping_points = self._searched(fitting, prior), _STOPPING_POINTS
+        if self.epochs is None and can_judge(fitting):
+            best = best | {"epochs": self._stopping_point(best, stopping_points, fitting)}
+        return best
+
+    def _searched(self, fitting: Fitting, prior: float) -> Settings:
         search = Search(fitting, self._train)
         moves = [scaled("penalty", 1.5)] if self.penalty is None else []
         first, *others = self._first_guesses(fitting, prior)
@@ -78,10 +101,19 @@ class PURL(FactorModel):
         # How far the first guess at the penalty was off says how far the others are.
         correction = best["penalty"] / first["penalty"] if moves else 1
         rivals = [guess | {"penalty": guess["penalty"] * correction} for guess in others]
-        best = search.climb(search.best_of([best, *rivals]), moves)
-        if self.epochs is None and can_judge(fitting):
-            best = best | {"epochs": self._stopping_point(best, fitting)}
-        return best
+        return search.climb(search.best_of([best, *rivals]), moves)
+
+    def _ncf_guess(self, fitting: Fitting, prior: float) -> Settings:
+        """Early stopping does most of the penalty's work here."""
+        guess = self._guess(self.risk or "smooth", self.boost or 1, fitting, prior)
+        return (
+            {"backbone": "ncf"}
+            | guess
+            | {
+                "rank": int(self.rank or _NCF_RANK),
+                "penalty": self._penalty(_NCF_PENALTY_SHARE * guess["penalty"]),
+            }
+        )
 
     def _first_guesses(self, fitting: Fitting, prior: float) -> list[Settings]:
         """One for each risk and boost that is still open, the likeliest winner first."""
@@ -89,30 +121,28 @@ class PURL(FactorModel):
         variants = [("smooth", boost) for boost in boosts] if self.risk in (None, "smooth") else []
         if self.risk != "smooth" and self.boost in (None, 1):
             variants.append((self.risk or "purl", 1.0))
-        is_progressive = self.prior == "ppt"
-        positive_weight = (_PPT_START if is_progressive else prior) / fitting.density
-        return [
-            {
-                "risk": risk,
-                "loss": self.loss,
-                "boost": float(boost),
-                "prior": "ppt" if is_progressive else prior,
-                "rank": self._rank(fitting),
-                "penalty": self._penalty(
-                    0.5 * fitting.noise_level * (boost * positive_weight) ** 0.75
-                ),
-                "epochs": int(self.epochs or _SEARCH_EPOCHS),
-            }
-            for risk, boost in variants
-        ]
+        return [self._guess(risk, boost, fitting, prior) for risk, boost in variants]
 
-    def _stopping_point(self, settings: Settings, fitting: Fitting) -> int:
+    def _guess(self, risk: str, boost: float, fitting: Fitting, prior: float) -> Settings:
+        is_progressive = self.prior == "ppt"
+        positive_weight = (PPT_START if is_progressive else prior) / fitting.density
+        return {
+            "risk": risk,
+            "loss": self.loss,
+            "boost": float(boost),
+            "prior": "ppt" if is_progressive else prior,
+            "rank": self._rank(fitting),
+            "penalty": self._penalty(0.5 * fitting.noise_level * (boost * positive_weight) ** 0.75),
+            "epochs": int(self.epochs or _SEARCH_EPOCHS),
+        }
+
+    def _stopping_point(self, settings: Settings, points: tuple[int, ...], fitting: Fitting) -> int:
         """Train on the search folds for as long as held-out accuracy rises."""
         fitting.stage = "Choosing when to stop"
-        runs = [_Run(fold.train, settings, fitting) for fold in fitting.search_folds]
-        best_epochs, best_ndcg = _STOPPING_POINTS[0], 0.0
-        for epochs in _STOPPING_POINTS:
-            ndcg = fitting.judge([run.train_until(epochs) for run in runs])
+        runs = [self._run(fold.train, settings, fitting) for fold in fitting.search_folds]
+        best_epochs, best_ndcg = points[0], 0.0
+        for epochs in points:
+            ndcg = fitting.judge([run.train_until(epochs, fitting.report) for run in runs])
             trial = {"settings": settings | {"epochs": epochs}, "ndcg": ndcg}
             if trial not in fitting.tried:
                 fitting.tried.append(trial)
@@ -122,44 +152,25 @@ class PURL(FactorModel):
                 break
         return best_epochs
 
+    def _settings_like(self, other: Fitted, fitting: Fitting, prior: float) -> Settings:
+        for name, default in (("backbone", "mf"), ("preset", None)):
+            if (asked := getattr(self, name)) not in (default, other.settings.get(name)):
+                raise InputError(
+                    f"The --like model was not fitted with {name}={asked}, so its settings do not "
+                    f"suit this one. Leave out --like, or the {name}."
+                )
+        return super()._settings_like(other, fitting, prior)
+
     def _train(self, log: csr_array, settings: Settings, fitting: Fitting) -> Scorer:
-        return _Run(log, settings, fitting).train_until(settings["epochs"])
+        run = self._run(log, settings, fitting)
+        scorer = run.train_until(settings["epochs"], fitting.report)
+        if settings["prior"] == "ppt":
+            fitting.training_prior = run.prior
+        return scorer
 
-
-class _Run:
-    """One training run, which can be looked at and then continued."""
-
-    def __init__(self, log: csr_array, settings: Settings, fitting: Fitting) -> None:
-        self._log, self._settings, self._fitting = log, settings, fitting
-        self._random = np.random.default_rng(fitting.seed)
-        self._is_progressive = settings["prior"] == "ppt"
-        self._descent = Descent(
-            log,
-            settings["rank"],
-            RISKS[settings["risk"]],
-            LOSSES[settings["loss"]],
-            settings["boost"] * (_PPT_START if self._is_progressive else settings["prior"]),
-            fitting.seed,
-            fitting.pool,
-        )
-
-    def train_until(self, epochs: int) -> Scorer:
-        descent = self._descent
-        while descent.epochs < epochs:
-            if self._is_progressive and descent.epochs and descent.epochs % _PPT_INTERVAL == 0:
-                descent.prior = self._settings["boost"] * self._transported_prior()
-            descent.epoch(self._settings["penalty"])
-            self._fitting.report(descent.epochs, epochs)
-        if self._is_progressive:
-            self._fitting.training_prior = descent.prior / self._settings["boost"]
-        return LowRank(*descent.factors())
-
-    def _transported_prior(self) -> float:
-        """PPT on a batch of cells, each the user's factors followed by the item's."""
-        log, random = self._log, self._random
-        users, items = (factors[:, :-2] for factors in self._descent.factors())
-        entries = random.integers(log.nnz, size=_PPT_POSITIVES)
-        rows = np.searchsorted(log.indptr, entries, side="right") - 1
-        positives = np.hstack([users[rows], items[log.indices[entries]]])
-        unlabeled = np.hstack([random.choice(side, _PPT_UNLABELED) for side in (users, items)])
-        return ppt_prior(positives, unlabeled)
+    def _run(
+        self, log: csr_array, settings: Settings, fitting: Fitting
+    ) -> DescentRun | MinibatchRun:
+        if "backbone" in settings:
+            return minibatch_run(log, settings, fitting.seed, self.device)
+        return DescentRun(log, settings, fitting.seed, fitting.pool)

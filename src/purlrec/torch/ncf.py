@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-_START_SPREAD = 0.01
-
 
 class NeuMF(nn.Module):
     """s = h · [p ⊙ q, MLP([p′, q′])] + b  (He et al. 2017).
@@ -13,7 +11,7 @@ class NeuMF(nn.Module):
     layers with ReLU, which halve its width from 2·rank to rank and to rank/2.
     """
 
-    def __init__(self, users: int, items: int, rank: int) -> None:
+    def __init__(self, users: int, items: int, rank: int, start_spread: float = 0.01) -> None:
         super().__init__()
         self.rank, narrow = rank, (rank + 1) // 2
         self.user_factors = nn.Embedding(users, 2 * rank)
@@ -22,7 +20,7 @@ class NeuMF(nn.Module):
         self.second = nn.Linear(rank, narrow)
         self.output = nn.Linear(rank + narrow, 1)
         for table in (self.user_factors, self.item_factors):
-            nn.init.normal_(table.weight, std=_START_SPREAD)
+            nn.init.normal_(table.weight, std=start_spread)
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         """The score of each pair of a row number and a column number."""

@@ -1,0 +1,113 @@
+"""The paper's training loop: one Adam step for each small batch of pairs, on any backbone.
+
+It minimises the objective of `descent.py`, divided by the number of cells.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.kernels.compiler import Floats
+from purlrec.kernels.minibatch import add_pair_gradients, dense_adam_step
+from purlrec.kernels.sparse import pair_products
+from purlrec.solvers.batches import Batch, Batches
+from purlrec.solvers.losses import LOSSES
+from purlrec.solvers.risk_values import risk_value
+from purlrec.solvers.risks import RISKS, Sample
+
+_PATIENCE = 5
+_LEAST_FALL = 1e-4
+
+
+class Schedule(NamedTuple):
+    """How to train. The defaults reproduce Wang et al. 2025."""
+
+    risk: str = "purl"
+    loss: str = "logistic"
+    rank: int = 8
+    penalty: float = 0.0
+    learning_rate: float = 0.01
+    batch_size: int = 1024
+    positive_share: float = 0.1
+    unlabeled_share: float = 1.0
+    """The share of the unlabeled cells that training may draw from."""
+    unlogged_only: bool = True
+    start_spread: float = 1.0
+
+
+class Backbone(Protocol):
+    """A model of scores, with its optimiser. It knows nothing of risks."""
+
+    def scores(self, batch: Batch) -> Floats: ...
+
+    def step(self, slopes: Floats) -> None:
+        """Descend, given the risk's gradient in the scores that were last asked for."""
+
+    def factors(self) -> tuple[Floats, Floats]:
+        """A row for each user, and one for each item."""
+
+
+class DotProduct:
+    """s = w·h, with no biases. Users and items share one table, the users first."""
+
+    def __init__(self, shape: tuple[int, int], schedule: Schedule, seed: int) -> None:
+        self._users, self._rate, self._steps = shape[0], schedule.learning_rate, 0
+        self._penalty = schedule.penalty / shape[0] / shape[1]
+        start = np.random.default_rng(seed).standard_normal((sum(shape), schedule.rank), np.float32)
+        self._table = np.float32(schedule.start_spread) * start
+        self._gradient = np.zeros_like(start)
+        self._moments = np.zeros((2, start.size), np.float32)
+
+    def scores(self, batch: Batch) -> Floats:
+        self._left = batch.rows.astype(np.int32)
+        self._right = (batch.columns + self._users).astype(np.int32)
+        return pair_products(self._table, self._left, self._table, self._right)
+
+    def step(self, slopes: Floats) -> None:
+        self._steps += 1
+        add_pair_gradients(self._gradient, self._table, self._left, self._right, slopes)
+        flat = self._table.ravel(), self._gradient.ravel(), self._moments
+        dense_adam_step(*flat, self._penalty, float(self._rate), self._steps)
+
+    def factors(self) -> tuple[Floats, Floats]:
+        return self._table[: self._users].copy(), self._table[self._users :].copy()
+
+
+class Minibatch:
+    """Trains a backbone an epoch at a time, so that the caller sets the prior and the end."""
+
+    def __init__(self, log: csr_array, backbone: Backbone, schedule: Schedule, seed: int) -> None:
+        self.risks: list[float] = []
+        """Each epoch's mean over its batches."""
+        self._backbone, self._schedule = backbone, schedule
+        self.batches = Batches(
+            log,
+            schedule.batch_size,
+            schedule.positive_share,
+            # A stream of its own, apart from the one that gave the backbone its start.
+            np.random.default_rng([seed, 1]),
+            schedule.unlogged_only,
+            schedule.unlabeled_share,
+        )
+
+    def epoch(self, prior: float) -> None:
+        total = sum(self._step(batch, prior) for batch in self.batches)
+        self.risks.append(total / max(len(self.batches), 1))
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether five epochs, in a row or not, have lowered the risk by less than 1 in 10,000."""
+        falls = -np.diff(self.risks)
+        return int(np.sum(falls <= _LEAST_FALL * np.abs(self.risks[:-1]))) >= _PATIENCE
+
+    def _step(self, batch: Batch, prior: float) -> float:
+        risk, loss = self._schedule.risk, LOSSES[self._schedule.loss]
+        scores = self._backbone.scores(batch)
+        positive, unlabeled = _evenly(scores[: batch.positives]), _evenly(scores[batch.positives :])
+        self._backbone.step(np.concatenate(RISKS[risk](positive, unlabeled, prior, loss)))
+        return risk_value(risk, positive, unlabeled, prior, loss)
+
+
+def _evenly(scores: Floats) -> Sample:
+    return Sample(scores, np.full(len(scores), 1 / max(len(scores), 1), np.float32))
