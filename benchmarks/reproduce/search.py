@@ -1,0 +1,92 @@
+"""Choosing each method's settings on validation data, and then testing them with every seed."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+from baselines.method import Settings
+
+from reproduce.data import Dataset, positives
+from reproduce.lab import Job, Lab
+from reproduce.runs import METHODS, train_and_test, validate
+from reproduce.store import Result, key_of
+
+# A batch is a tenth positives, so this makes an epoch about eight steps on any data set.
+_PAIRS_PER_POSITIVE = 10 / 8
+
+
+@dataclass
+class Row:
+    """A line of a table: a method, its search, and its test results by seed."""
+
+    method: str
+    settings: Settings = field(default_factory=dict)
+    open_choices: dict[str, tuple] = field(default_factory=dict)
+    tried: dict[str, Result] = field(default_factory=dict)
+    tests: list[Result] = field(default_factory=list)
+
+    def values(self, figure: str) -> np.ndarray:
+        return np.array([test[figure] for test in self.tests])
+
+    @property
+    def validation(self) -> Result:
+        return self.tried[key_of(self.settings)]
+
+    @property
+    def cpu_seconds(self) -> float:
+        return sum(result["cpu_seconds"] for result in [*self.tried.values(), *self.tests])
+
+
+def searched(dataset: Dataset, method: str, **given: object) -> Row:
+    """A row whose settings are all open but the given ones."""
+    kind = METHODS[method]
+    examples = dataset.train if kind.needs_ratings else positives(dataset.train)
+    pairs = len(examples) * (1 / 4 if kind.needs_ratings else _PAIRS_PER_POSITIVE)
+    start = {"backbone": "mf", "batch_size": 2 ** round(math.log2(pairs))} | kind.first_settings()
+    open_choices = {name: v for name, v in kind.choices.items() if name not in given}
+    return Row(method, start | given, open_choices)
+
+
+def varied(row: Row, reopen: tuple[str, ...] = (), **changes: object) -> Row:
+    """A finished row with some settings changed. Only `reopen` and the epochs are chosen again."""
+    choices = METHODS[row.method].choices
+    return Row(row.method, row.settings | changes, {name: choices[name] for name in reopen})
+
+
+def complete(lab: Lab, dataset: Dataset, rows: list[Row]) -> list[Row]:
+    """Search one setting at a time, and then test. All rows move together, to fill the pool."""
+    for step in count():
+        candidates = [_candidates(row, step, lab) for row in rows]
+        if not any(candidates):
+            break
+        jobs = (
+            [_validation_job(lab, dataset, row, settings) for settings in group]
+            for row, group in zip(rows, candidates, strict=True)
+        )
+        for row, group, results in zip(rows, candidates, lab.run(jobs), strict=True):
+            row.tried |= zip(map(key_of, group), results, strict=True)
+            row.settings = max(group or [row.settings], key=lambda s: row.tried[key_of(s)]["merit"])
+
+    jobs = ([_test_job(dataset, row, seed) for seed in lab.plan.seeds] for row in rows)
+    for row, tests in zip(rows, lab.run(jobs), strict=True):
+        row.tests = tests
+    return rows
+
+
+def _candidates(row: Row, step: int, lab: Lab) -> list[Settings]:
+    open_choices = list(row.open_choices.items())[: 1 if lab.plan.is_quick else None]
+    if step >= len(open_choices):
+        return [] if row.tried else [row.settings]
+    name, values = open_choices[step]
+    return [row.settings | {name: value} for value in lab.plan.some(values)]
+
+
+def _validation_job(lab: Lab, dataset: Dataset, row: Row, settings: Settings) -> Job:
+    arguments = {"method": row.method, "settings": settings, "most_epochs": lab.plan.most_epochs}
+    return Job(validate, dataset, arguments)
+
+
+def _test_job(dataset: Dataset, row: Row, seed: int) -> Job:
+    arguments = {"method": row.method, "settings": row.settings, "seed": seed}
+    return Job(train_and_test, dataset, arguments | {"epochs": row.validation["epochs"]})
