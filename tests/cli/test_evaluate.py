@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 POPULARITY = ("evaluate", "log.csv", "--model", "popularity")
 
@@ -38,3 +39,45 @@ def test_a_labelled_test_file_ranks_each_users_own_pairs(run):
     table = run(*POPULARITY, "--test", "test.csv", "-k", 1).table()
 
     assert (table["users"][0], table["ndcg"][0]) == (1, 1)
+
+
+def test_the_papers_protocol_gives_a_user_with_no_positive_full_marks(run):
+    Path("test.csv").write_text("user,item,label\ncook0,boot1,1\ncook1,boot1,0\n")
+
+    table = run(*POPULARITY, "--test", "test.csv", "-k", 1, "--protocol", "paper").table()
+
+    assert list(table.loc[0, ["users", "ndcg", "recall"]]) == [2, 1, 0.5]
+
+
+def test_a_report_has_the_titles_of_the_items_table_and_json_has_the_account(run):
+    ids = pd.read_csv("log.csv")["item"].unique()
+    items = {"item": ids, "name": [f"Fine {item}" for item in ids], "size": range(len(ids))}
+    pd.DataFrame(items).to_csv("items.csv", index=False)
+    flags = ["--items", "items.csv", "--title-col", "name", "--feature-kind", "size=number"]
+
+    outcome = run(*POPULARITY, *flags, "--report", "report.html", "--json")
+
+    assert outcome.json()["read"]["rows_read"] == 960
+    assert "size" in "".join(outcome.json()["read"]["features"])
+    assert "Wrote the report to report.html" in outcome.err
+    assert Path("report.html").read_text("utf-8").count("<bdi>Fine ") > 30
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--report", "nowhere/report.html"], "folder does not exist"),
+        (["--report", "log.csv"], "End its name in .html"),
+        (["--report", "a.html", "--test", "a.html"], "also an input"),
+        (["--report", "a.html", "--graph"], "--report is for a log"),
+        (["--items", "log.csv", "--graph"], "--items is for a log"),
+        (["--protocol", "paper"], "Give --test"),
+        (["--protocol", "mine"], "Use default or paper"),
+    ],
+)
+def test_flags_that_cannot_work_are_refused_before_the_log_is_read(run, flags, cause):
+    outcome = run("evaluate", "log.csv", *flags)
+
+    assert (outcome.status, outcome.out) == (2, "")
+    assert cause in outcome.err
+    assert "Read " not in outcome.err

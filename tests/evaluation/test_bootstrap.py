@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from purlrec.evaluation.bootstrap import ndcg_intervals
+from purlrec.evaluation.bootstrap import ndcg_intervals, standings
 
 USERS = np.random.default_rng(0).random(2000)
 
@@ -20,3 +20,15 @@ def test_a_steady_gap_is_certain_though_the_models_intervals_overlap():
     assert result["ndcg_high"][0] > result["ndcg_low"][1]
     for column in ("gap", "gap_low", "gap_high"):
         assert result[column] == pytest.approx([-0.001, 0])
+
+
+def test_a_lead_over_the_baseline_mirrors_the_tables_gap():
+    baseline = np.random.default_rng(0).random(200)
+    ndcg = np.stack([baseline + np.random.default_rng(1).normal(0.05, 0.1, 200), baseline])
+
+    leader, _ = standings(ndcg, baseline=1, seed=3)
+
+    gaps = [-ndcg_intervals(ndcg, seed=3)[name][1] for name in ("gap", "gap_high", "gap_low")]
+    assert leader.lead == pytest.approx(gaps)
+    assert leader.is_ahead
+    assert standings(ndcg, baseline=0, seed=3)[1].is_behind

@@ -7,6 +7,7 @@ import pytest
 
 import purlrec
 from purlrec import InputError
+from purlrec.models.comparison import compare
 
 pytestmark = pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
 
@@ -77,3 +78,16 @@ def test_a_timed_log_is_split_at_its_last_fifth_unless_told_otherwise():
 def test_a_split_that_cannot_be_made_is_refused(log, options, cause):
     with pytest.raises(InputError, match=cause):
         popularity(log, **options)
+
+
+@pytest.mark.parametrize("split", ["random", "2024-02-01"])
+def test_features_and_the_ids_that_have_them_reach_training(split):
+    items = pd.DataFrame({"item": list("abczq"), "aisle": ["x", "x", "y", "y", "y"]})
+    users = pd.DataFrame({"user": ["ann", "bob", "cat", "new"], "age": [20, 30, 40, 50]})
+    log = purlrec.read(ROWS, time_col="day", items=items, users=users)
+
+    train = compare(log, [], split=split).holdout.train
+
+    assert (train.items.find(list("abczq")) >= 0).all()
+    assert list(train.users.find(["new", "newer"]) >= 0) == [True, split == "random"]
+    assert (train.item_features, train.user_features) == (log.item_features, log.user_features)

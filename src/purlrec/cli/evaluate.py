@@ -1,15 +1,21 @@
 """`purlrec evaluate`: models side by side."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import purlrec
 from purlrec.cli import options
-from purlrec.cli.files import check_table_output, read_log, read_test, write_result
+from purlrec.cli.files import (
+    check_table_output,
+    parse_feature_kinds,
+    read_log,
+    read_test,
+    write_result,
+)
 from purlrec.cli.graphs import Directed, link_model_table, read_edges
-from purlrec.cli.log_options import LogFiles, LogFlags, with_flags
+from purlrec.cli.log_options import LogFiles, LogFlags, edge_keywords, with_flags
 from purlrec.cli.messages import note, printing_warnings, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
@@ -46,6 +52,22 @@ Repeats = Annotated[
     bool,
     Option("--repeats", help="List and count items that the user already has. Needs --time-col."),
 ]
+Protocol = Annotated[
+    str | None,
+    Option(
+        "--protocol",
+        metavar="default|paper",
+        help="`paper` scores a labelled --test as the PURL paper does.",
+    ),
+]
+ReportFile = Annotated[
+    Path | None,
+    Option(
+        "--report",
+        metavar="FILE.html",
+        help="Also write a page that explains the results, with a few users' histories.",
+    ),
+]
 IsGraph = Annotated[
     bool, Option("--graph", help="LOG is an edge list: compare the models that `links` has.")
 ]
@@ -59,32 +81,41 @@ def evaluate(
     test_file: TestFile = None,
     split: Split = None,
     repeats: Repeats = False,
+    protocol: Protocol = None,
     k: options.ListLength = 10,
+    users: options.MoreUsers = None,
+    items: options.MoreItems = None,
+    feature_kinds: options.FeatureKinds = None,
     is_graph: IsGraph = False,
     directed: Directed = False,
     seed: options.Seed = None,
     threads: options.Threads = None,
     output: options.TableOutput = None,
+    report: ReportFile = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Compare models with popularity on held-out pairs."""
-    _check_split(split, test_file)
-    _check_graph_flags(is_graph, directed)
+    _check_split(split, test_file, protocol)
+    log_only = {"--protocol": protocol, "--users": users, "--items": items, "--report": report}
+    _check_graph_flags(is_graph, directed, flags, log_only | {"--feature-kind": feature_kinds})
     _check_time_flags(flags.time_col, split, repeats)
-    check_table_output(output, inputs=[*log_files, test_file])
-    settings = given(seed=seed, threads=threads)
+    _check_outputs(output, report, inputs=[*log_files, test_file, users, items])
+    kinds = parse_feature_kinds(feature_kinds)
+    settings = given(seed=seed, threads=threads, protocol=protocol)
     with printing_warnings() as warnings:
         if is_graph:
             names = with_baselines(model_names or [])
             graph = read_edges(log_files, directed, flags)
             held_out = None if test_file is None else read_edges(test_file, directed, flags)
             table = link_model_table(graph, names, held_out, **settings)
+            account = graph.account
         else:
-            log = read_log(log_files, flags)
+            log = read_log(log_files, flags, users=users, items=items, feature_kinds=kinds)
+            account = log.account
             if test_file is None:
                 _note_cut(log, split)
             test = None if test_file is None else read_test(test_file, flags)
-            with progress_bar() as report:
+            with progress_bar() as progress:
                 table = purlrec.evaluate(
                     log,
                     model_names or None,
@@ -92,22 +123,39 @@ def evaluate(
                     split=split,
                     repeats=repeats,
                     k=k,
-                    progress=report,
+                    progress=progress,
+                    report=report,
                     **settings,
                 )
     if output is not None or not as_json:
         write_result([table], output)
+    if report is not None:
+        note(f"Wrote the report to {report}. It shows a few users' ids and histories.")
     if as_json:
-        say_json({"models": table.to_dict("records"), "warnings": warnings})
+        models = table.to_dict("records")
+        say_json({"models": models, "read": account.to_json(), "warnings": warnings})
 
 
-def _check_split(split: str | None, test_file: Path | None) -> None:
+def _check_outputs(output: Path | None, report: Path | None, inputs: list[Path | None]) -> None:
+    check_table_output(output, inputs)
+    if report is not None:
+        from purlrec.report.evaluate import check_report
+
+        check_report(report)
+        if any(path is not None and path.resolve() == report.resolve() for path in inputs):
+            raise InputError(f"{report}: this is also an input. Give --report another name.")
+
+
+def _check_split(split: str | None, test_file: Path | None, protocol: str | None) -> None:
+    from purlrec.evaluation.holdout import check_protocol
     from purlrec.evaluation.splitting import parse_split
 
     if split is not None and test_file is not None:
         raise InputError("--test and --split both choose the test pairs. Use one or the other.")
     if split is not None:
         parse_split(split)
+    if protocol is not None:
+        check_protocol(protocol, may_have_labels=test_file is not None)
 
 
 def _check_time_flags(time_col: str | None, split: str | None, repeats: bool) -> None:
@@ -116,9 +164,15 @@ def _check_time_flags(time_col: str | None, split: str | None, repeats: bool) ->
         raise InputError(f"{flag} needs each row's time. Name that column with --time-col.")
 
 
-def _check_graph_flags(is_graph: bool, directed: bool) -> None:
+def _check_graph_flags(
+    is_graph: bool, directed: bool, flags: LogFlags, log_only: dict[str, Any]
+) -> None:
     if directed and not is_graph:
         raise InputError("--directed describes a graph. Add --graph, or leave it out.")
+    if is_graph:
+        edge_keywords(flags)
+    if is_graph and (named := list(given(**log_only))):
+        raise InputError(f"{named[0]} is for a log of users and items. Leave it out with --graph.")
 
 
 def _note_cut(log: "purlrec.Log", split: str | None) -> None:

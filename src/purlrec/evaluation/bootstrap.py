@@ -1,9 +1,37 @@
 """How far a mean over users could move with another draw of users."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 CONFIDENCE = 0.9
+FEWEST_USERS = 30
+"""With fewer users than these, a percentile interval is too narrow to decide anything."""
 _RESAMPLES = 1000
+
+
+class Estimate(NamedTuple):
+    """A figure, and the ends of its interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Standing(NamedTuple):
+    """A model's mean over some users, and how far that is above a baseline's."""
+
+    users: int
+    mean: Estimate
+    lead: Estimate
+
+    @property
+    def is_ahead(self) -> bool:
+        return self.users >= FEWEST_USERS and self.lead.low > 0
+
+    @property
+    def is_behind(self) -> bool:
+        return self.users >= FEWEST_USERS and self.lead.high < 0
 
 
 def ndcg_intervals(ndcg: np.ndarray, seed: int) -> dict[str, np.ndarray]:
@@ -23,6 +51,19 @@ def ndcg_intervals(ndcg: np.ndarray, seed: int) -> dict[str, np.ndarray]:
         "gap_low": gap_low,
         "gap_high": gap_high,
     }
+
+
+def standings(values: np.ndarray, baseline: int, seed: int) -> list[Standing]:
+    """Each row of models × users against the row `baseline`, on the resamples of the table."""
+    means, resampled = values.mean(axis=1), _resampled_means(values, seed)
+    own = np.column_stack([means, *_interval(resampled)])
+    leads = np.column_stack(
+        [means - means[baseline], *_interval(resampled - resampled[:, [baseline]])]
+    )
+    return [
+        Standing(values.shape[1], Estimate(*mean), Estimate(*lead))
+        for mean, lead in zip(own.tolist(), leads.tolist(), strict=True)
+    ]
 
 
 def _resampled_means(values: np.ndarray, seed: int) -> np.ndarray:

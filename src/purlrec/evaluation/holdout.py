@@ -95,7 +95,7 @@ def check_protocol(protocol: str, may_have_labels: bool) -> None:
         raise InputError(f"The protocol {protocol!r} is not known. Use default or paper.")
     if protocol == "paper" and not may_have_labels:
         raise InputError(
-            "The paper's protocol ranks each user's labelled pairs, and the test set has none. "
+            "The paper's protocol ranks labelled pairs, and the test set has no labels. "
             "Give --test (test= in Python) a table with the columns user, item and label."
         )
 

@@ -25,13 +25,15 @@ def measure(model: Ranker, holdout: Holdout, k: int, protocol: str = "default") 
     """
     if protocol != holdout.protocol:
         raise ValueError(f"The holdout is for the {holdout.protocol} protocol, not {protocol!r}.")
-    counted = None
+    blocks, catalogue = ranked_lists(model, holdout, k), len(holdout.train.items)
+    return accuracy_of(blocks, holdout.truth_sizes(), catalogue, k, holdout.scored_rows())
+
+
+def ranked_lists(model: Ranker, holdout: Holdout, k: int) -> Iterator[Listed]:
+    """The lists that `measure` scores, in blocks."""
     if holdout.candidates is None:
-        blocks = _rank_catalogue(model, holdout, k)
-    else:
-        blocks = _rank_candidates(model, holdout, holdout.candidates, k)
-        counted = np.unique(holdout.candidates // holdout.width)
-    return accuracy_of(blocks, holdout.truth_sizes(), len(holdout.train.items), k, counted)
+        return _rank_catalogue(model, holdout, k)
+    return _rank_candidates(model, holdout, holdout.candidates, k)
 
 
 def _rank_catalogue(model: Ranker, holdout: Holdout, k: int) -> Iterator[Listed]:

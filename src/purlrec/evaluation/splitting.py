@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime
 from typing import Literal
 
+from purlrec.data.ids import as_ids
 from purlrec.data.log import Log
 from purlrec.data.splits import cut_for_share, random_split, time_split
 from purlrec.data.timeline import SECONDS_PER_DAY
@@ -13,10 +14,18 @@ Split = str | date | None
 TEST_SHARE = 0.2
 
 
-def split_log(log: Log, split: Split, seed: int) -> tuple[Log, Log]:
-    """The training log and the test log."""
-    cut = cut_of(log, split)
-    return random_split(log, TEST_SHARE, seed) if cut is None else time_split(log, cut)
+def split_log(log: Log, cut: float | None, seed: int) -> tuple[Log, Log]:
+    """The training log and the test log, given the `cut_of` a split.
+
+    Ids that have features stay on the training grid, logged or not: a model can score them, and
+    their table is taken to be known in advance.
+    """
+    if cut is None:
+        return random_split(log, TEST_SHARE, seed)
+    train, test = time_split(log, cut)
+    sides = log.user_features, log.item_features
+    user_ids, item_ids = (as_ids([] if side is None else side.ids) for side in sides)
+    return train.including(user_ids, item_ids), test
 
 
 def cut_of(log: Log, split: Split) -> float | None:

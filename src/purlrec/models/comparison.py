@@ -1,7 +1,8 @@
 """Models side by side, always with popularity among them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,75 +10,91 @@ import numpy as np
 from purlrec.data.frames import make_frame
 from purlrec.data.log import Log
 from purlrec.data.reader import read
+from purlrec.data.side_tables import Pairs, read_pairs
 from purlrec.errors import InputError
 from purlrec.evaluation.bootstrap import ndcg_intervals
 from purlrec.evaluation.holdout import Holdout, make_holdout
 from purlrec.evaluation.metrics import Accuracy
 from purlrec.evaluation.protocols import measure
-from purlrec.evaluation.splitting import Split, split_log
+from purlrec.evaluation.splitting import Split, cut_of, split_log
 from purlrec.models.checks import check_whole
+from purlrec.models.fitting import Progress
 from purlrec.models.registry import DEFAULT_MODEL, make_model, model_class
 
 BASELINE = "popularity"
 
 
-def evaluate(
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Models that were fitted to the same pairs, and how each did on the same others."""
+
+    log: Log
+    test: Log | Pairs
+    """The part of the log that a split held out, or else the pairs that were given."""
+    cut: float | None
+    """The day on which the test period starts, for a split by time."""
+    holdout: Holdout
+    models: list[Any]
+    accuracies: list[Accuracy]
+    k: int
+    seed: int
+
+    def table(self) -> Any:
+        """A row for each model. `purlrec.evaluate` describes the columns."""
+        ndcg = np.stack([accuracy.ndcg for accuracy in self.accuracies])
+        models, users = ndcg.shape
+        means = [accuracy.means() for accuracy in self.accuracies]
+        columns = {
+            "model": np.array([model.name for model in self.models]),
+            "k": np.full(models, self.k),
+            "users": np.full(models, users),
+            **{metric: np.array([row[metric] for row in means]) for metric in means[0]},
+            **ndcg_intervals(ndcg, self.seed),
+            "unseen_users": np.full(models, self.holdout.unseen_users),
+            "unseen_items": np.full(models, self.holdout.unseen_items),
+        }
+        return make_frame(columns, self.log.frame_kind)
+
+
+def compare(
     log: Any,
-    models: Any = None,
+    models: Any,
     *,
     test: Any = None,
     split: Split = None,
     repeats: bool = False,
+    protocol: str = "default",
     k: int = 10,
     seed: int = 0,
     threads: int | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
-) -> Any:
-    """Fit each model and measure its top-k lists on pairs that it has not seen.
-
-    Args:
-        log: anything that `purlrec.read` takes. To use time, read it with `time_col` first.
-        models: a model, its name, or a list of either. A model object is copied, not changed.
-            Popularity is added if it is missing.
-        test: held-out pairs. If they have a `label` column, each user's own pairs are ranked,
-            not the whole catalogue.
-        split: what to hold out of `log` if there is no `test`. "random" is a fifth of its pairs,
-            "time" is the last fifth of its events, and a date is the events from then on. If not
-            given, it is "time" for a log with times, and otherwise "random".
-        repeats: whether items that the user has in training are listed, and count if logged again.
-            It needs a log with times, and is passed to the models given by name that take it.
-        k: the length of the lists.
-        seed: for the random split, the intervals, and the models given by name.
-        threads: for the models given by name.
-        progress: passed to each model's `fit`.
-
-    Returns:
-        A frame with a row for each model, in the order given: `model`, `k`, `users` (how many
-        were scored), `recall`, `precision`, `ndcg` and `coverage`; a 90% interval over users,
-        `ndcg_low` and `ndcg_high`; NDCG less the best model's, `gap`, with `gap_low` and
-        `gap_high`; and the shares of test ids that training lacks, `unseen_users` and
-        `unseen_items`.
-    """
+    progress: Progress | None = None,
+    probabilities: bool = False,
+) -> Comparison:
+    """The work of `purlrec.evaluate`. `probabilities` is for the models given by name."""
     check_whole("k", k, least=1)
     check_whole("seed", seed, least=0)
-    contenders = _contenders(models, repeats, seed=seed, threads=threads, probabilities=False)
-    holdout = _holdout(read(log), test, split, repeats, seed)
-    accuracies = [
-        measure(model.fit(holdout.train, progress=progress), holdout, k) for model in contenders
-    ]
-    names = np.array([model.name for model in contenders])
-    figures = _figures(accuracies, holdout, k, seed)
-    return make_frame({"model": names, **figures}, holdout.train.frame_kind)
+    settings = {"seed": seed, "threads": threads, "probabilities": probabilities}
+    contenders = _contenders(models, repeats, settings)
+    log = read(log)
+    train, test, cut = _sides(log, test, split, repeats, seed)
+    holdout = make_holdout(train, test, repeats, protocol)
+    fitted = [model.fit(holdout.train, progress=progress) for model in contenders]
+    accuracies = [measure(model, holdout, k, protocol) for model in fitted]
+    return Comparison(log, test, cut, holdout, fitted, accuracies, k, seed)
 
 
-def _holdout(log: Log, test: Any, split: Split, repeats: bool, seed: int) -> Holdout:
+def _sides(
+    log: Log, test: Any, split: Split, repeats: bool, seed: int
+) -> tuple[Log, Log | Pairs, float | None]:
+    """What to train on, what to test on, and the day that parts them if one does."""
     if test is not None and split is not None:
         raise InputError("test= and split= both choose the test pairs. Use one or the other.")
     if repeats:
         _check_repeats(log, split)
-    if test is None:
-        log, test = split_log(log, split, seed)
-    return make_holdout(log, test, repeats)
+    if test is not None:
+        return log, test if isinstance(test, Pairs) else read_pairs(test), None
+    cut = cut_of(log, split)
+    return *split_log(log, cut, seed), cut
 
 
 def _check_repeats(log: Log, split: Split) -> None:
@@ -93,38 +110,25 @@ def _check_repeats(log: Log, split: Split) -> None:
         )
 
 
-def _figures(
-    accuracies: list[Accuracy], holdout: Holdout, k: int, seed: int
-) -> dict[str, np.ndarray]:
-    """The columns of numbers, with a row for each model."""
-    ndcg = np.stack([accuracy.ndcg for accuracy in accuracies])
-    models, users = ndcg.shape
-    means = [accuracy.means() for accuracy in accuracies]
-    return {
-        "k": np.full(models, k),
-        "users": np.full(models, users),
-        **{metric: np.array([row[metric] for row in means]) for metric in means[0]},
-        **ndcg_intervals(ndcg, seed),
-        "unseen_users": np.full(models, holdout.unseen_users),
-        "unseen_items": np.full(models, holdout.unseen_items),
-    }
-
-
-def _contenders(models: Any, repeats: bool, **settings: Any) -> list[Any]:
+def _contenders(models: Any, repeats: bool, settings: dict[str, Any]) -> list[Any]:
     if models is None:
         models = DEFAULT_MODEL
     if isinstance(models, str) or not isinstance(models, Sequence):
         models = [models]
-    contenders = [_contender(model, repeats, settings) for model in models]
+    baselines = [isinstance(model, str) and model == BASELINE for model in models]
+    # The baseline's lists do not depend on the prior, so it needs one only to be reported alone.
+    is_reported = settings["probabilities"] and all(baselines)
+    brief = {} if is_reported else {"prior": 1.0, "probabilities": False}
+    contenders = [
+        _contender(model, repeats, settings | brief if is_baseline else settings)
+        for model, is_baseline in zip(models, baselines, strict=True)
+    ]
     if all(model.name != BASELINE for model in contenders):
-        contenders.append(_contender(BASELINE, repeats, settings))
+        contenders.append(make_model(BASELINE, **settings | brief))
     return contenders
 
 
 def _contender(model: Any, repeats: bool, settings: dict[str, Any]) -> Any:
-    if model == BASELINE:
-        # Its lists do not depend on the prior, so none need be estimated.
-        return make_model(model, prior=1.0, **settings)
     if isinstance(model, str):
         if repeats and "repeats" in model_class(model)().get_params():
             return make_model(model, repeats=True, **settings)

@@ -1,0 +1,107 @@
+"""`purlrec.evaluate`: the table of a comparison, and its page if one is asked for.
+
+This module imports without the `report` extra.
+"""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from purlrec.data.output import AnyPath, check_writable, replacing
+from purlrec.data.text import printable
+from purlrec.errors import InputError, missing_extra
+from purlrec.evaluation.splitting import Split
+from purlrec.models.comparison import Comparison, compare
+from purlrec.models.estimation import estimate_prior
+from purlrec.models.fitting import Progress
+
+
+def evaluate(
+    log: Any,
+    models: Any = None,
+    *,
+    test: Any = None,
+    split: Split = None,
+    repeats: bool = False,
+    k: int = 10,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    protocol: str = "default",
+    report: AnyPath | None = None,
+) -> Any:
+    """Fit each model and measure its top-k lists on pairs that it has not seen.
+
+    Args:
+        log: anything that `purlrec.read` takes. To use time, read it with `time_col` first.
+        models: a model, its name, or a list of either. A model object is copied, not changed.
+            Popularity is added if it is missing.
+        test: held-out pairs. If they have a `label` column, each user's own pairs are ranked,
+            not the whole catalogue.
+        split: what to hold out of `log` if there is no `test`. "random" is a fifth of its pairs,
+            "time" is the last fifth of its events, and a date is the events from then on. If not
+            given, it is "time" for a log with times, and otherwise "random".
+        repeats: whether items that the user has in training are listed, and count if logged again.
+            It needs a log with times, and is passed to the models given by name that take it.
+        k: the length of the lists.
+        seed: for the random split, the intervals, and the models given by name.
+        threads: for the models given by name.
+        progress: passed to each model's `fit`.
+        protocol: "paper" scores a labelled `test` as Wang et al. (2025) do. Pairs seen in training
+            stay, and a user with no positive has an NDCG of 1.
+        report: an .html file in which to explain the results to a lay reader. It needs the
+            `report` extra, and shows the ids and histories of a few users.
+
+    Returns:
+        A frame with a row for each model, in the order given: `model`, `k`, `users` (how many
+        were scored), `recall`, `precision`, `ndcg` and `coverage`; a 90% interval over users,
+        `ndcg_low` and `ndcg_high`; NDCG less the best model's, `gap`, with `gap_low` and
+        `gap_high`; and the shares of test ids that training lacks, `unseen_users` and
+        `unseen_items`.
+    """
+    if report is not None:
+        check_report(report)
+    comparison = compare(
+        log,
+        models,
+        test=test,
+        split=split,
+        repeats=repeats,
+        protocol=protocol,
+        k=k,
+        seed=seed,
+        threads=threads,
+        progress=progress,
+        probabilities=report is not None,
+    )
+    if report is not None:
+        _write_report(comparison, report, threads, progress)
+    return comparison.table()
+
+
+def check_report(path: AnyPath) -> None:
+    """Refuse a report that could not be made, before the fits that would fill it."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"report must be the path of an .html file, not {path!r}.")
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{printable(str(path))}: a report is a web page. End its name in .html.")
+    check_writable(path)
+    try:
+        for library in ("jinja2", "matplotlib"):
+            import_module(library)
+    except ImportError:
+        raise missing_extra("A report", "report") from None
+
+
+def _write_report(
+    comparison: Comparison, path: AnyPath, threads: int | None, progress: Progress | None
+) -> None:
+    from purlrec.report.findings import gather
+    from purlrec.report.page import render
+
+    # That of the whole log, and not of its training side, so that `purlrec prior` agrees.
+    prior = estimate_prior(comparison.log, seed=comparison.seed, threads=threads, progress=progress)
+    page = render(gather(comparison, prior))
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")

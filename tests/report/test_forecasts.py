@@ -1,0 +1,127 @@
+"""Predictions and outcomes are compared like with like, on logs whose truth is known."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import streams
+from contract import calibrated_model, quick_model, two_tastes
+
+import purlrec
+from purlrec.data.shop import generate_shop
+from purlrec.models.comparison import compare
+from purlrec.prior.estimate import PriorEstimate
+from purlrec.report.findings import gather
+from purlrec.report.forecasts import check_probabilities
+from purlrec.report.page import render
+
+pytestmark = pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
+
+SHOP = generate_shop()
+
+
+def checked(comparison):
+    return check_probabilities(comparison.models[0], comparison)
+
+
+def informed_model():
+    return calibrated_model("ease", prior=SHOP.prior)
+
+
+def test_a_random_split_shows_only_its_share_of_the_missing_positives():
+    log = purlrec.read(SHOP.purchases, items=SHOP.products)
+    held_out = round(0.2 * log.positives)
+
+    forecast = checked(compare(log, informed_model()))
+
+    assert forecast.shown_share == pytest.approx(held_out / (held_out + len(SHOP.hidden)))
+    assert forecast.overall.predicted == pytest.approx(forecast.overall.observed.value, rel=0.15)
+
+
+def test_users_with_nothing_held_out_count_too():
+    """Those who were scored all have a test positive, so their rate alone would be far higher."""
+    log = purlrec.read(SHOP.purchases, items=SHOP.products)
+    comparison = compare(log, informed_model(), test=SHOP.hidden.sample(150, random_state=0))
+
+    overall = checked(comparison).overall
+
+    assert overall.pairs == 10 * len(log.users)
+    assert overall.observed.low < overall.predicted < overall.observed.high
+    assert comparison.table()["precision"][0] > 2 * overall.observed.value
+
+
+def test_labels_are_compared_with_the_probabilities_themselves():
+    rows = [
+        ("cook0", "boot1", 1),
+        ("cook0", "boot1", 0),
+        ("cook0", "boot2", 0),
+        ("cook1", "boot1", 0),
+        ("cook1", "unheard of", 1),
+        ("hiker0", "pan1", 0),
+        (*two_tastes().iloc[0], 1),
+    ]
+    test = pd.DataFrame(rows, columns=["user", "item", "label"])
+    comparison = compare(two_tastes(), calibrated_model("ease", prior=0.4), test=test)
+
+    overall = checked(comparison).overall
+
+    chances = comparison.models[0].predict(test.iloc[[0, 2, 3, 5]])["probability"]
+    assert (overall.pairs, overall.observed.value) == (4, 1 / 4)
+    assert overall.predicted == pytest.approx(chances.mean())
+
+
+@cache
+def by_time():
+    """Training ends on day 55, and four weeks follow."""
+    model = calibrated_model("auto", prior=1.0, repeats=True, horizon=7)
+    return compare(streams.timed(streams.grocer()), model, split="2024-02-26", repeats=True)
+
+
+def test_a_timed_model_is_held_to_its_horizon_and_not_the_whole_test_period():
+    lists = by_time().models[0].recommend(k=10)
+    week = streams.grocer().query("56 <= day <= 62").drop_duplicates(["user", "item"])
+
+    forecast = checked(by_time())
+
+    assert forecast.days == 7
+    assert forecast.overall.observed.value == len(lists.merge(week)) / len(lists)
+    assert forecast.overall.predicted == pytest.approx(lists["probability"].mean())
+    assert forecast.overall.predicted == pytest.approx(forecast.overall.observed.value, rel=0.15)
+
+
+def with_two_test_days():
+    later = by_time().test
+    two_days = later.select_events(later.events.days < later.events.days.min() + 2)
+    return replace(by_time(), test=two_days)
+
+
+def test_predictions_shrink_to_a_test_period_shorter_than_the_horizon():
+    chances = by_time().models[0].recommend(k=10)["probability"]
+
+    forecast = checked(with_two_test_days())
+
+    assert (forecast.horizon, forecast.days) == (7, 2)
+    assert forecast.overall.predicted == pytest.approx(np.mean(1 - (1 - chances) ** (2 / 7)))
+    assert forecast.overall.predicted == pytest.approx(forecast.overall.observed.value, rel=0.2)
+
+
+def test_the_page_names_the_cut_the_horizon_and_the_days_that_were_checked():
+    prior = PriorEstimate(0.2, (0.1, 0.3), 0.1, streams.USERS, streams.ITEMS, "log")
+
+    page = render(gather(with_two_test_days(), prior))
+
+    text = " ".join(page.split())
+    assert "from 2024-02-26 UTC onwards" in text
+    assert "within the next 7 days" in text
+    assert "It covers only 2 days" in text
+    assert "Choosing an item again counts too" in text
+
+
+def test_a_timed_model_is_not_checked_against_pairs_with_no_dates():
+    assert checked(replace(by_time(), cut=None)) == "no later events"
+
+
+def test_a_model_without_probabilities_is_not_checked():
+    assert checked(compare(two_tastes(), quick_model("ease"))) == "no probabilities"
