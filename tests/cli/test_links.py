@@ -66,3 +66,14 @@ def test_bad_usage_exits_with_its_cause(run, command, cause):
 
     assert (outcome.status, outcome.out) == (2, "")
     assert cause in outcome.err
+
+
+@pytest.mark.parametrize("flag", ["--nodes", "--items"])
+def test_a_table_of_nodes_widens_the_graph_and_its_kinds_are_printed(run, flag):
+    Path("nodes.csv").write_text("name,floor\na,1\nb,1\nc,2\nd,2\ne,3\n")
+
+    outcome = run("links", "edges.csv", "-k", 1, flag, "nodes.csv", "--feature-kind=floor=category")
+
+    assert "'floor' = category (3 values)" in outcome.err
+    assert "The graph has 5 nodes" in outcome.err
+    assert "e" in outcome.table()[["source", "target"]].to_numpy()

@@ -19,13 +19,18 @@ Directed = Annotated[bool, Option("--directed", help="Take a,b and b,a as differ
 
 
 def read_edges(
-    paths: Path | Sequence[Path], directed: bool, flags: EdgeFlags | LogFlags
+    paths: Path | Sequence[Path],
+    directed: bool,
+    flags: EdgeFlags | LogFlags,
+    nodes: Path | None = None,
+    feature_kinds: dict[str, str] | None = None,
 ) -> "Graph":
     """Read a graph, and tell the user what was taken from it."""
     from purlrec.data.graph_reader import read_graph
     from purlrec.data.text import counted
+    from purlrec.tasks.links.nodes import with_nodes
 
-    graph = read_graph(paths, directed, **edge_keywords(flags))
+    graph = with_nodes(read_graph(paths, directed, **edge_keywords(flags)), nodes, feature_kinds)
     for line in graph.account.lines():
         note(line)
     edges = counted(graph.edge_count, "directed edge" if directed else "undirected edge")

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import purlrec
 from purlrec.cli import options
-from purlrec.cli.files import check_table_output, write_result
+from purlrec.cli.files import check_table_output, parse_feature_kinds, write_result
 from purlrec.cli.graphs import Directed, read_edges
 from purlrec.cli.log_options import EdgeFlags, with_flags
 from purlrec.cli.messages import note
@@ -26,6 +26,23 @@ InAll = Annotated[
 ForEachNode = Annotated[
     int | None, Option("-k", metavar="N", min=1, help="How many for each node, in place of -n.")
 ]
+NodeFile = Annotated[
+    Path | None,
+    Option(
+        "--nodes",
+        "--items",
+        metavar="FILE",
+        help="A table of nodes: ids in the first column, and features in any others.",
+    ),
+]
+FeatureKinds = Annotated[
+    list[str] | None,
+    Option(
+        "--feature-kind",
+        metavar="COLUMN=KIND",
+        help="The kind of a column of --nodes, in place of the guess. Repeatable.",
+    ),
+]
 ModelName = Annotated[
     str | None,
     Option(
@@ -43,6 +60,8 @@ def links(
     n: InAll = None,
     k: ForEachNode = None,
     directed: Directed = False,
+    nodes: NodeFile = None,
+    feature_kinds: FeatureKinds = None,
     model_name: ModelName = None,
     prior: options.Prior = None,
     min_probability: options.MinProbability = None,
@@ -56,8 +75,8 @@ def links(
     if n is not None and k is not None:
         raise InputError("-n counts the links in all, and -k those of each node. Give only one.")
     model = usual_name(model_name)
-    check_table_output(output, inputs=edge_files)
-    graph = read_edges(edge_files, directed, flags)
+    check_table_output(output, inputs=[*edge_files, nodes])
+    graph = read_edges(edge_files, directed, flags, nodes, parse_feature_kinds(feature_kinds))
     with progress_bar() as report:
         table = purlrec.predict_links(
             graph,

@@ -57,7 +57,11 @@ def family_of(name: str) -> str:
     return re.sub(r"\d+$", "*", name)
 
 
-def check_kinds(kinds: Mapping[str, str], sheets: list[Sheet]) -> None:
+def check_kinds(kinds: Mapping[str, str] | None, sheets: list[Sheet]) -> None:
+    if kinds is None:
+        return
+    if not isinstance(kinds, Mapping):
+        raise InputError(f"feature_kinds is {kinds!r}. Give a dict such as {{'zip': 'category'}}.")
     names = [cells.name for sheet in sheets for cells in sheet.columns]
     known = {loosely(name) for name in (*names, *map(family_of, names))}
     if any(sheet.matrix is not None for sheet in sheets):

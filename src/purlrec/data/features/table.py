@@ -72,7 +72,7 @@ def read_features(
         title_col: The column of titles, if the table has it.
     """
     sheet = read_sheet(source, role)
-    check_kinds(kinds or {}, [sheet])
+    check_kinds(kinds, [sheet])
     return learn_features(sheet, role, kinds or {}, title_col)
 
 

@@ -9,7 +9,9 @@ from scipy.sparse import csr_array
 from purlrec.kernels.compiler import Ints
 from purlrec.kernels.paths import Route, best_connected
 from purlrec.kernels.pool import Pool, blocks_by_entries
+from purlrec.scoring.low_rank import LowRank
 from purlrec.scoring.ranking import exclude, top_k, user_blocks
+from purlrec.tasks.links.feature_neighbours import feature_neighbours
 from purlrec.tasks.links.views import NORMALISED_THREE_STEPS, RESOURCE_ALLOCATION, Views, as_step
 
 # A node's quota is in proportion to its degree plus this.
@@ -18,12 +20,18 @@ _MOST_PER_DEGREE = 4
 _PAIRS_PER_PATH_LENGTH = 4_000_000
 _LOW_RANK_PER_NODE = 16
 _LOW_RANK_TARGETS = 16_384
+_PAIRS_PER_FEATURE_SEARCH = 1_000_000
 _EDGES_PER_BLOCK = 8000
 
 
 def candidate_pairs(views: Views, pool: Pool) -> csr_array:
-    """Non-edges that paths or the low-rank fit favour. Undirected, they have source < target."""
-    found = [*_by_paths(views, pool), *_by_low_rank(views, pool)]
+    """Non-edges that paths, a low-rank fit or features favour. Undirected, source < target."""
+    found = [*_by_paths(views, pool)]
+    found += _by_factors(views.low_rank, views.adjacency, _LOW_RANK_PER_NODE, pool)
+    if views.likeness is not None:
+        count = int(np.clip(_PAIRS_PER_FEATURE_SEARCH // len(views.out_degrees), 8, 32))
+        found += _by_factors(views.likeness.affinity, views.adjacency, count, pool)
+        found += feature_neighbours(views.likeness, views.adjacency, count, pool)
     if views.directed:
         found.append(_unanswered(views.adjacency))
     sources, targets = (np.concatenate(ends) for ends in zip(*found, strict=True))
@@ -50,11 +58,14 @@ def _by_paths(views: Views, pool: Pool) -> Iterator[tuple[Ints, Ints]]:
         yield from pool.map(partial(search, route), node_blocks(views))
 
 
-def _by_low_rank(views: Views, pool: Pool) -> Iterator[tuple[Ints, Ints]]:
+def _by_factors(
+    low_rank: LowRank, adjacency: csr_array, count: int, pool: Pool
+) -> Iterator[tuple[Ints, Ints]]:
     """Only targets with long factors can score high, so a large graph's others are skipped."""
-    source_factors, target_factors = views.low_rank.user_factors, views.low_rank.item_factors
-    targets = np.argsort(-views.target_lengths, kind="stable")[:_LOW_RANK_TARGETS].astype(np.int32)
-    target_factors, edges = target_factors[targets], views.adjacency[:, targets]
+    source_factors, target_factors = low_rank.user_factors, low_rank.item_factors
+    lengths = np.linalg.norm(target_factors, axis=1)
+    targets = np.argsort(-lengths, kind="stable")[:_LOW_RANK_TARGETS].astype(np.int32)
+    target_factors, edges = target_factors[targets], adjacency[:, targets]
     nodes = np.arange(len(source_factors), dtype=np.int32)
 
     def search(rows: slice) -> tuple[Ints, Ints]:
@@ -62,7 +73,7 @@ def _by_low_rank(views: Views, pool: Pool) -> Iterator[tuple[Ints, Ints]]:
         exclude(scores, edges[rows])
         in_block = np.flatnonzero((rows.start <= targets) & (targets < rows.stop))
         scores[targets[in_block] - rows.start, in_block] = -np.inf
-        best = top_k(scores, _LOW_RANK_PER_NODE)
+        best = top_k(scores, count)
         return nodes[rows][best.positions], targets[best.items]
 
     return pool.map(search, user_blocks(len(nodes), len(targets)))

@@ -1,4 +1,4 @@
-"""The default: boosted trees over a low-rank score, path counts and degrees."""
+"""The default: boosted trees over a low-rank score, path counts, degrees and node features."""
 
 from functools import cache
 from typing import Any
@@ -16,6 +16,7 @@ from purlrec.tasks.links.examples import Examples, held_out_examples
 from purlrec.tasks.links.features import pair_features
 from purlrec.tasks.links.heuristics import NeighbourModel, resource_allocation
 from purlrec.tasks.links.model import LinkModel
+from purlrec.tasks.links.newcomers import features_tell_links
 from purlrec.tasks.links.views import Views
 
 _FEWEST_EXAMPLES = 100
@@ -23,23 +24,29 @@ _FALLBACK = NeighbourModel(resource_allocation)
 
 
 class CombinedModel(LinkModel):
-    """Its one setting is the trees, or None if there is too little to learn them from."""
+    """Its settings are the trees, if there is enough to learn from, and whether features help."""
 
     def choose_settings(self, fitting: Fitting) -> Settings:
         if fitting.search_folds:
-            examples = held_out_examples(fitting)
+            with_features = _features_help(fitting)
+            examples = held_out_examples(fitting, with_features)
             if np.bincount(examples.is_edge, minlength=2).min() >= _FEWEST_EXAMPLES:
-                return {"trees": _grow_trees(examples, fitting.seed)}
+                return {
+                    "trees": _grow_trees(examples, fitting.seed),
+                    "with_features": with_features,
+                }
+        unused = "" if fitting.item_features is None else ", without the node features"
         fitting.warn(
             "The graph is too small or too scattered to learn from held-out edges, so pairs are "
-            "ranked by resource allocation. Learning needs a few hundred edges that form paths."
+            f"ranked by resource allocation{unused}. Learning needs a few hundred edges that form "
+            "paths."
         )
         return {"trees": None}
 
     def train(self, adjacency: csr_array, settings: Settings, fitting: Fitting) -> Scorer:
         if settings["trees"] is None:
             return _FALLBACK.train(adjacency, {}, fitting)
-        views = Views.of(adjacency, fitting)
+        views = Views.of(adjacency, fitting, settings["with_features"])
         pairs, blocks = candidate_pairs(views, fitting.pool), node_blocks(views)
 
         def judge(rows: slice) -> Floats:
@@ -52,6 +59,17 @@ class CombinedModel(LinkModel):
         listed = csr_array((np.concatenate(scores), pairs.indices, pairs.indptr), shape=pairs.shape)
         both_ways = listed if views.directed else listed + listed.T
         return Shortlist(both_ways, views.out_degrees, views.in_degrees)
+
+
+def _features_help(fitting: Fitting) -> bool:
+    if fitting.item_features is None:
+        return False
+    if not (helps := features_tell_links(fitting)):
+        fitting.warn(
+            "The node features did not help to find the edges of held-out nodes, so they were "
+            "left out. Check the kinds that their columns were read as."
+        )
+    return helps
 
 
 def _grow_trees(examples: Examples, seed: int) -> Any:

@@ -6,10 +6,11 @@ import numpy as np
 
 from purlrec.kernels.compiler import Floats
 from purlrec.models.fitting import Fitting
-from purlrec.models.folds import FOLDS
+from purlrec.models.folds import FOLDS, HELD_OUT_SHARE
 from purlrec.scoring.scorer import entry_rows
 from purlrec.tasks.links.candidates import candidate_pairs, node_blocks
 from purlrec.tasks.links.features import LOW_RANK, pair_features, stored_at
+from purlrec.tasks.links.newcomers import find_newcomers, split_at, stand_ins
 from purlrec.tasks.links.views import NORMALISED_THREE_STEPS, RESOURCE_ALLOCATION, Views
 
 CALIBRATION_FOLDS = 2
@@ -26,7 +27,7 @@ class Examples(NamedTuple):
     """The number of candidates that each stands for."""
 
 
-def held_out_examples(fitting: Fitting) -> Examples:
+def held_out_examples(fitting: Fitting, with_features: bool) -> Examples:
     """A fold keeps nine tenths of the edges, so its features stay close to the whole graph's.
 
     A small graph gets its examples from more folds, not from larger ones.
@@ -36,23 +37,35 @@ def held_out_examples(fitting: Fitting) -> Examples:
     parts = []
     for number in range(folds):
         fitting.report(number, folds)
-        parts += _fold_examples(fitting, number, _NON_EDGES // folds)
+        parts += _fold_examples(fitting, number, _NON_EDGES // folds, with_features)
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _fold_examples(fitting: Fitting, number: int, non_edges: int) -> list[Examples]:
+def _fold_examples(
+    fitting: Fitting, number: int, non_edges: int, with_features: bool
+) -> list[Examples]:
+    """Newcomers teach nothing, as none of their links is known. Hidden nodes stand in for them."""
     fold = fitting.folds[number]
-    views = Views.of(fold.train, fitting)
+    is_newcomer = find_newcomers(fitting) & with_features
+    is_hidden = stand_ins(fitting, number) & is_newcomer.any()
+    train, hidden_edges = split_at(fold.train, is_hidden)
+    held_out = fold.held_out + hidden_edges
+    views = Views.of(train, fitting, with_features)
     pairs = candidate_pairs(views, fitting.pool)
 
     def sample(rows: slice) -> Examples:
         features, block = pair_features(views, pairs, rows), pairs[rows]
-        is_edge = stored_at(fold.held_out, entry_rows(block) + rows.start, block.indices) > 0
+        sources, targets = entry_rows(block) + rows.start, block.indices
+        is_edge = stored_at(held_out, sources, targets) > 0
         chances = np.minimum(_importance(features) * non_edges / max(pairs.nnz, 1), 1)
         chances[is_edge] = 1
         random = np.random.default_rng([fitting.seed, number, rows.start])
         kept = random.random(len(chances)) < chances
-        return Examples(features[kept], is_edge[kept], 1 / chances[kept])
+        kept &= ~(is_newcomer[sources] | is_newcomer[targets])
+        # A hidden node has all its edges to find, and any other node a tenth of them.
+        weights = 1 / chances
+        weights[is_edge & (is_hidden[sources] | is_hidden[targets])] = HELD_OUT_SHARE
+        return Examples(features[kept], is_edge[kept], weights[kept])
 
     return list(fitting.pool.map(sample, node_blocks(views)))
 

@@ -30,6 +30,7 @@ def pair_features(views: Views, pairs: csr_array, rows: slice) -> Floats:
             leaving * arriving,
             shared / np.maximum(np.minimum(leaving, arriving), 1),
             shared / np.maximum(leaving + arriving - shared, 1),
+            *([views.likeness.of_pairs(sources, targets)] if views.likeness else []),
             *_low_rank_features(views, sources, targets),
         ]
     )

@@ -11,6 +11,7 @@ from purlrec.kernels.pool import Pool
 from purlrec.models.fitting import Fitting, Progress, Settings
 from purlrec.scoring.low_rank import LowRank
 from purlrec.scoring.scorer import Scorer
+from purlrec.tasks.links.nodes import GraphWithFeatures
 
 
 class LinkModel(ABC):
@@ -30,8 +31,15 @@ class LinkModel(ABC):
 
 
 def graph_fitting(graph: Graph, seed: int, pool: Pool, progress: Progress | None) -> Fitting:
+    features = graph.features.aligned(graph.nodes) if isinstance(graph, GraphWithFeatures) else None
     return Fitting(
-        graph.adjacency, seed, pool, progress, graph="directed" if graph.directed else "undirected"
+        graph.adjacency,
+        seed,
+        pool,
+        progress,
+        graph="directed" if graph.directed else "undirected",
+        user_features=features,
+        item_features=features,
     )
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 DEFAULT_LINK_MODEL = "combined"
 _BASELINES = ("common-neighbours", "adamic-adar", "resource-allocation")
 LINK_MODELS = (DEFAULT_LINK_MODEL, "biasmc", "shiftmc", *_BASELINES, "katz", "low-rank-katz")
+FEATURE_MODELS = (DEFAULT_LINK_MODEL, "biasimc", "shiftimc")
 
 
 def usual_name(name: Any) -> str:

@@ -1,13 +1,15 @@
 """`predict_links`: from a graph to the edges that it most likely lacks."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from purlrec.data.frames import make_frame
 from purlrec.data.graph_reader import read_graph
-from purlrec.errors import InputError
+from purlrec.errors import InputError, warn
 from purlrec.kernels.pool import Pool
 from purlrec.models.calibrating import calibrate
 from purlrec.models.checks import (
@@ -18,10 +20,14 @@ from purlrec.models.checks import (
     check_whole,
 )
 from purlrec.models.estimation import find_prior
-from purlrec.models.fitting import Progress
+from purlrec.models.fitting import Fitting, Progress
+from purlrec.prior.calibration import Calibration
+from purlrec.scoring.scorer import Scorer
 from purlrec.tasks.links.examples import CALIBRATION_FOLDS
 from purlrec.tasks.links.model import graph_fitting
-from purlrec.tasks.links.names import link_model
+from purlrec.tasks.links.names import FEATURE_MODELS, link_model, usual_name
+from purlrec.tasks.links.newcomers import WithoutNewcomers, find_newcomers
+from purlrec.tasks.links.nodes import GraphWithFeatures, with_nodes
 from purlrec.tasks.links.ranking import best_for_each_node, best_overall
 
 _DEFAULT_LINKS = 100
@@ -32,6 +38,8 @@ def predict_links(
     n: int | None = None,
     k: int | None = None,
     *,
+    nodes: Any = None,
+    feature_kinds: Mapping[str, str] | None = None,
     directed: bool | None = None,
     model: str | None = None,
     prior: float | None = None,
@@ -50,10 +58,12 @@ def predict_links(
         n: How many links to list in all. 100 if neither n nor k is given.
         k: How many to list for each node. A pair that both its ends choose is listed once,
             unless the graph is directed.
+        nodes: More nodes, and their features: whatever `purlrec.read` takes as `items`.
+        feature_kinds: The kind of some feature columns, by name, in place of the inferred one.
         directed: Whether (a, b) and (b, a) are different edges. By default they are the same,
             except in a directed NetworkX graph.
-        model: "combined" (the default), "biasmc", "shiftmc", "common-neighbours", "adamic-adar",
-            "resource-allocation", "katz" or "low-rank-katz".
+        model: "combined" (the default), "biasmc", "shiftmc", "biasimc", "shiftimc",
+            "common-neighbours", "adamic-adar", "resource-allocation", "katz" or "low-rank-katz".
         prior: The share of all pairs that are true links, known ones included. The probabilities
             rest on it, and it is estimated if not given.
         min_probability: Leave out the links whose probability is below this.
@@ -64,7 +74,12 @@ def predict_links(
     _check_arguments(n, k, directed, prior, min_probability)
     check_seed_and_threads(seed, threads)
     chosen = link_model(model)
-    graph = read_graph(edges, directed)
+    graph = with_nodes(read_graph(edges, directed), nodes, feature_kinds)
+    if isinstance(graph, GraphWithFeatures) and usual_name(model) not in FEATURE_MODELS:
+        warn(
+            f"{usual_name(model)} does not learn from node features, so they had no effect. "
+            f"These models do: {', '.join(FEATURE_MODELS)}."
+        )
     with Pool(threads) as pool:
         fitting = graph_fitting(graph, int(seed), pool, progress)
         if prior is not None:
@@ -73,7 +88,7 @@ def predict_links(
         train = partial(chosen.train, settings=chosen.choose_settings(fitting), fitting=fitting)
         fitting.stage = "Training on the whole graph"
         scorer = train(fitting.log)
-        calibration = calibrate(scorer, train, estimate.prior, fitting, CALIBRATION_FOLDS)
+        calibration = _calibrate(scorer, train, estimate.prior, fitting)
         fitting.stage = "Listing links"
         if k is None:
             links = best_overall(scorer, int(n or _DEFAULT_LINKS), fitting)
@@ -90,6 +105,17 @@ def predict_links(
         "probability": probabilities[kept],
     }
     return make_frame(columns, graph.frame_kind)
+
+
+def _calibrate(
+    final: Scorer, train: Callable[[csr_array], Scorer], prior: float, fitting: Fitting
+) -> Calibration:
+    is_newcomer = find_newcomers(fitting)
+
+    def known(scorer: Scorer) -> Scorer:
+        return WithoutNewcomers(scorer, is_newcomer) if is_newcomer.any() else scorer
+
+    return calibrate(known(final), lambda log: known(train(log)), prior, fitting, CALIBRATION_FOLDS)
 
 
 def _check_arguments(n: Any, k: Any, directed: Any, prior: Any, min_probability: Any) -> None:

@@ -1,4 +1,4 @@
-"""What the combined model sees of a graph: its short paths, and a low-rank fit."""
+"""What the combined model sees of a graph: its short paths, a low-rank fit, and features."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from purlrec.scoring.low_rank import LowRank
 from purlrec.scoring.scorer import entry_rows
 from purlrec.solvers.least_squares import LeastSquares, Objective
 from purlrec.tasks.links.heuristics import adamic_adar, common_neighbours, resource_allocation
+from purlrec.tasks.links.likeness import Likeness
 from purlrec.tasks.links.model import degrees, is_directed, symmetric
 
 # Columns of the sums that `kernels.paths` returns for the weights below.
@@ -42,9 +43,10 @@ class Views:
     source_lengths: Floats
     target_lengths: Floats
     """The lengths of the low-rank factors."""
+    likeness: Likeness | None
 
     @classmethod
-    def of(cls, adjacency: csr_array, fitting: Fitting) -> Self:
+    def of(cls, adjacency: csr_array, fitting: Fitting, with_features: bool = False) -> Self:
         directed = is_directed(fitting)
         path_weights = _path_weights(adjacency, directed)
         low_rank = _low_rank(adjacency, fitting)
@@ -59,6 +61,7 @@ class Views:
             clustering=_clustering(adjacency, path_weights, fitting.pool),
             source_lengths=np.linalg.norm(low_rank.user_factors, axis=1),
             target_lengths=np.linalg.norm(low_rank.item_factors, axis=1),
+            likeness=Likeness.of(adjacency, fitting) if with_features else None,
         )
 
 

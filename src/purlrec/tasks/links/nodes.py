@@ -1,0 +1,36 @@
+"""`--nodes`: more nodes for a graph, and their features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from purlrec.data.features.learning import check_kinds
+from purlrec.data.features.sheet import read_sheet
+from purlrec.data.features.table import Features
+from purlrec.data.graph import Graph
+from purlrec.data.grid import learn_side, with_notes
+
+
+@dataclass(frozen=True, eq=False)
+class GraphWithFeatures(Graph):
+    features: Features
+
+
+def with_nodes(graph: Graph, nodes: Any, kinds: Mapping[str, str] | None = None) -> Graph:
+    """The graph with the ids of a table, a matrix or a list, and with any features."""
+    if nodes is None and not kinds:
+        return graph
+    sheet = read_sheet([] if nodes is None else nodes, "node")
+    check_kinds(kinds, [sheet])
+    sources, targets = graph.edges()
+    side = learn_side(sheet, "node", graph.nodes.take(np.union1d(sources, targets)), kinds)
+    vocabulary, rows = graph.nodes.including(side.ids)
+    wider = graph.with_edges(vocabulary, rows[sources], rows[targets])
+    account = with_notes(graph.account, side)
+    if side.features is None:
+        return replace(wider, account=account)
+    return GraphWithFeatures(
+        vocabulary, wider.adjacency, graph.directed, graph.frame_kind, account, side.features
+    )
