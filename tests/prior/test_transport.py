@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from purlrec.prior.transport import ppt_prior, proximal_transport
+from purlrec.prior.transport import ppt_prior, proximal_transport, transport_between
 
 
 @pytest.mark.parametrize("weight", [1, 1.7, 5, 40])
@@ -36,3 +36,17 @@ def test_ppt_recovers_the_prior_of_well_separated_gaussians(prior):
 def test_ppt_as_published_follows_the_scale_of_its_points():
     positives, unlabeled = separated_gaussians(0.05)
     assert ppt_prior(positives / 100, unlabeled / 100) == 0.2
+
+
+def test_cost_and_divergences_match_a_case_worked_by_hand():
+    # The two nearest of four points take half each: q = (½, ½, 0, 0).
+    transport = transport_between(np.zeros((1, 1)), np.array([[1.0], [2], [3], [4]]), 2)
+
+    assert transport == pytest.approx((2.5, np.log(2), np.log(2) / 2))
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_the_plan_does_not_depend_on_the_scale_of_the_costs(scale):
+    costs = np.random.default_rng(0).random((6, 15))
+
+    assert proximal_transport(scale * costs, 2) == pytest.approx(proximal_transport(costs, 2))

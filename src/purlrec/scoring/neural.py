@@ -29,14 +29,15 @@ class Neural(Scorer):
     output_bias: float
 
     def scores(self, queries: Queries) -> Floats:
-        scores = self.products.scores(queries)
+        scores = np.empty((len(queries), len(self.item_halves)), np.float32)
         # One user and a fixed tile of items at a time: BLAS then sums alike in any batch.
         for tile in self._tiles(len(self.item_halves)):
-            items = np.ascontiguousarray(self.item_halves[tile].T)
-            for row, user in zip(scores, self.user_halves[queries.rows], strict=True):
-                hidden = self.weights @ _relu(items + user[:, None])
+            factors, halves = self.products.item_factors[tile], self.item_halves[tile].T.copy()
+            for position, user in enumerate(queries.rows):
+                hidden = self.weights @ _relu(halves + self.user_halves[user, :, None])
                 hidden += self.biases[:, None]
-                row[tile] += self.output_weights @ _relu(hidden) + self.output_bias
+                deep = self.output_weights @ _relu(hidden) + self.output_bias
+                scores[position, tile] = factors @ self.products.user_factors[user] + deep
         return scores
 
     def pair_scores(self, queries: Queries, positions: Ints, items: Ints) -> Floats:

@@ -62,18 +62,17 @@ class PULoss(torch.nn.Module):
     def forward(self, positive_scores: Tensor, unlabeled_scores: Tensor) -> Tensor:
         """The risk of raw scores of any shape, on their device and in their type.
 
-        Half precision is worked in float32. A risk past the type's range is given as its largest
-        number, and keeps its gradient.
+        It is worked out in a wider type. A risk past the range of the scores' type is given as
+        that type's largest number, and keeps its gradient.
         """
         _check_scores("positive_scores", positive_scores)
         _check_scores("unlabeled_scores", unlabeled_scores)
         given = torch.promote_types(positive_scores.dtype, unlabeled_scores.dtype)
-        wide = torch.promote_types(given, torch.float32)
+        # The square of any float32 fits in float64, but some devices have no such type.
+        wide = torch.float64 if positive_scores.device.type in ("cpu", "cuda") else torch.float32
         risk = self._risk(positive_scores.to(wide), unlabeled_scores.to(wide))
         largest = torch.finfo(given).max
-        # An infinite risk stays so: it comes from infinite scores, which the caller should see.
-        in_range = torch.where(risk.isfinite(), risk.clamp(-largest, largest), risk)
-        return _WithGradientOf.apply(in_range.detach(), risk).to(given)
+        return _with_gradient_of(risk, value=risk.clamp(-largest, largest)).to(given)
 
     def _risk(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         prior = self.prior
@@ -95,24 +94,15 @@ class PULoss(torch.nn.Module):
         if unlabeled.numel() == 0:
             return value
         step = torch.where(negatives < 0, -negatives, unbiased)
-        return _WithGradientOf.apply(value.detach(), step)
+        return _with_gradient_of(step, value)
 
 
-class _WithGradientOf(torch.autograd.Function):
-    """One tensor's value with another's gradient. Adding b − b.detach() would turn ∞ into NaN."""
-
-    @staticmethod
-    def forward(context: object, value: Tensor, steering: Tensor) -> Tensor:
-        return value.clone()
-
-    @staticmethod
-    def backward(context: object, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, gradients[0]
+def _with_gradient_of(steering: Tensor, value: Tensor) -> Tensor:
+    return value.detach() + (steering - steering.detach())
 
 
 def _mean(values: Tensor) -> Tensor:
-    # Dividing first keeps the sum in range.
-    return (values / max(values.numel(), 1)).sum()
+    return values.sum() / max(values.numel(), 1)
 
 
 def _check_scores(name: str, scores: object) -> None:
