@@ -16,11 +16,12 @@ def test_a_snap_file_is_read_and_its_loops_and_repeats_are_counted(tmp_path):
     path = tmp_path / "graph.txt"
     path.write_text("# A graph\n# FromNodeId\tToNodeId\n1\t2\n2\t1\n1\t2\n3\t3\n10\t2\n")
 
-    with pytest.warns(purlrec.PurlrecWarning, match="1 self-loop"):
+    with pytest.warns(purlrec.PurlrecWarning, match="1 row in which the edge is a self-loop"):
         graph = read_graph(path)
 
     assert edge_ids(graph) == [("1", "2"), ("2", "10")]
     assert len(graph.nodes) == 4
+    assert "\n".join([*graph.account.lines(), *graph.account.warnings]).count("self-loop") == 1
     assert graph.account.left_out == {"the edge is a self-loop": 1, "the edge is repeated": 2}
 
 

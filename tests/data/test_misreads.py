@@ -49,8 +49,9 @@ def test_the_users_to_list_come_from_the_user_column(write, text):
 
 
 def test_a_blank_line_is_no_user(write):
+    assert read_ids(write("user\n1\n\n2\n")).tolist() == ["1", "2"]
     with pytest.warns(PurlrecWarning, match="left out 1 empty id"):
-        assert read_ids(write("user\n1\n\n2\n")).tolist() == ["1", "2"]
+        assert read_ids(write("user,age\n1,30\n,40\n")).tolist() == ["1"]
 
 
 def test_pairs_with_an_unusual_user_column_are_not_taken_for_items_in_silence(write):

@@ -25,13 +25,13 @@ def read_log(paths: Path | Sequence[Path], flags: LogFlags, **more: Any) -> "pur
 
 
 def read_test(path: Path, flags: LogFlags) -> Any:
-    """Labelled pairs if the file has labels. Otherwise it is a log, and its weights apply."""
-    from purlrec.data.side_tables import read_pairs
+    """Held-out pairs, read with the log's flags. They need neither times nor titles."""
+    from purlrec.data import reader
 
-    pairs = read_pairs(path, user_col=flags.user_col, item_col=flags.item_col, where=flags.where)
-    if pairs.labels is not None:
-        return pairs
-    return read_log(path, replace(flags, time_col=None, time_format=None, title_col=None))
+    test = reader.read_test(path, **replace(flags, time_col=None, title_col=None).given())
+    for line in test.account.lines() if isinstance(test, purlrec.Log) else []:
+        note(line)
+    return test
 
 
 def parse_feature_kinds(assignments: Sequence[str] | None) -> dict[str, str] | None:

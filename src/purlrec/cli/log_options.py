@@ -55,6 +55,9 @@ class _TableFlags:
         ),
     ] = None
     sheet: Annotated[str | None, _text_flag("--sheet", "NAME", "The sheet of a workbook.")] = None
+    decimal: Annotated[
+        str | None, _text_flag("--decimal", "MARK", "A point or a comma. Guessed if not given.")
+    ] = None
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Leave out rows with too few or too many cells.")
     ] = False

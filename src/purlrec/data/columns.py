@@ -19,7 +19,7 @@ def choose_columns(
     if len(table.columns) < 2:
         raise InputError(
             f"{table.name} has one column, {quoted(table.columns[0])}, and needs a user and an "
-            "item. Separate them with commas, tabs, semicolons or bars, and remove any title line."
+            "item. Separate them with commas, or name a log's separator with --sep."
         )
     named = {"user": user_col, "item": item_col, "weight": weight_col, "time": time_col}
     chosen = {role: table.position_of(str(col)) for role, col in named.items() if col is not None}

@@ -9,6 +9,10 @@ _UNIX_UNITS = ("seconds", "milliseconds", "microseconds", "nanoseconds")
 # In seconds this is the year 5138, and in the next finer unit it is 1973.
 _LARGEST_SECONDS = 1e11
 _PLAUSIBLE_YEARS = (1900, 2100)
+# A date in a cell that has lost its format counts days from 1899-12-30. These are 1982 and 2064.
+EXCEL_DAYS = "Excel's day numbers"
+_PLAUSIBLE_EXCEL_DAYS = (30_000, 60_000)
+_EXCEL_DAY_OF_1970 = 25_569
 
 
 def days_from_numbers(numbers: np.ndarray) -> tuple[np.ndarray, str]:
@@ -20,6 +24,10 @@ def days_from_numbers(numbers: np.ndarray) -> tuple[np.ndarray, str]:
             # Unix times of the same size spell a date only by chance: 1 in 27 at most.
             if np.isfinite(days).mean() >= 0.5:
                 return days, f"{form} dates"
+    if _PLAUSIBLE_EXCEL_DAYS[0] <= numbers.min() <= numbers.max() <= _PLAUSIBLE_EXCEL_DAYS[1]:
+        return np.round(
+            (numbers - _EXCEL_DAY_OF_1970) * SECONDS_PER_DAY
+        ) / SECONDS_PER_DAY, EXCEL_DAYS
     step = sum(abs(typical) >= _LARGEST_SECONDS * 1000**n for n in range(len(_UNIX_UNITS) - 1))
     return numbers / 1000**step / SECONDS_PER_DAY, f"Unix {_UNIX_UNITS[step]}"
 

@@ -37,7 +37,7 @@ def write_delimited(blocks: Iterator[pa.Table], file: TextIO, separator: str) ->
     if formulas:
         warn(
             f"Put an apostrophe before {counted(formulas, 'cell')} that a spreadsheet would run "
-            "as a formula. For exact ids, write .parquet or .jsonl."
+            "as a formula. For exact ids, write .parquet, .jsonl or .xlsx."
         )
     return rows
 

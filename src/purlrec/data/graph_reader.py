@@ -10,17 +10,23 @@ from scipy.sparse import issparse
 from purlrec.data.account import Account
 from purlrec.data.columns import choose_columns, named_columns
 from purlrec.data.events import log_from_table
+from purlrec.data.files.containers import Matrix
+from purlrec.data.files.dialect import Hints
 from purlrec.data.frames import FrameKind
 from purlrec.data.graph import Graph, adjacency_matrix
 from purlrec.data.ids import Vocabulary, as_ids, spell
 from purlrec.data.log import Log
+from purlrec.data.matrices import log_from_matrix
 from purlrec.data.names import EDGE_COLUMNS
-from purlrec.data.reader import read
+from purlrec.data.overrides import Overrides
+from purlrec.data.reader import read, warned
 from purlrec.data.side_tables import refuse_table_options
-from purlrec.data.sources import open_table
+from purlrec.data.sources import open_source
 from purlrec.data.table import Table
 from purlrec.data.text import counted
 from purlrec.errors import InputError, warn
+
+_SELF_LOOP = "the edge is a self-loop"
 
 
 class _Rows(NamedTuple):
@@ -41,10 +47,12 @@ def read_graph(
     source_col: str | None = None,
     target_col: str | None = None,
     where: str | None = None,
+    **overrides: Any,
 ) -> Graph:
     """Read anything that `read` takes, or a NetworkX graph. A Graph is returned as it is.
 
     Unless `directed` is given, only a directed NetworkX graph is taken to be directed.
+    `overrides` are those of `read`, such as `sep`.
     """
     if isinstance(edges, Graph):
         return edges
@@ -54,11 +62,11 @@ def read_graph(
         rows = _networkx_rows(edges.to_directed(as_view=True) if directed else edges)
     elif issparse(edges):
         refuse_table_options(source_col, target_col, None, where)
-        rows = _matrix_rows(edges)
+        rows = _matrix_rows(read(edges))
     elif isinstance(edges, Log):
         rows = _log_rows(read(edges, user_col=source_col, item_col=target_col, where=where))
     else:
-        rows = _log_rows(_read_edge_list(edges, source_col, target_col, where))
+        rows = _file_rows(edges, source_col, target_col, where, Overrides(**overrides))
     return _graph_from(rows, bool(directed))
 
 
@@ -78,8 +86,7 @@ def _networkx_rows(graph: Any) -> _Rows:
     return _Rows(Vocabulary(as_ids(nodes)), sources, targets, np.ones(len(sources)), account)
 
 
-def _matrix_rows(matrix: Any) -> _Rows:
-    log = read(matrix)
+def _matrix_rows(log: Log) -> _Rows:
     if len(log.users) != len(log.items):
         raise InputError(
             f"The matrix has shape {log.shape}, so it is no graph's adjacency matrix. "
@@ -88,17 +95,21 @@ def _matrix_rows(matrix: Any) -> _Rows:
     return _Rows(log.users, *log.pairs(), np.ones(log.positives), log.account)
 
 
-def _read_edge_list(
-    edges: Any, source_col: str | None, target_col: str | None, where: str | None
-) -> Log:
-    with open_table(edges, named_columns=named_columns(source_col, target_col)) as table:
+def _file_rows(
+    edges: Any,
+    source_col: str | None,
+    target_col: str | None,
+    where: str | None,
+    overrides: Overrides,
+) -> _Rows:
+    with open_source(edges, Hints(overrides, named_columns(source_col, target_col))) as opened:
+        if isinstance(opened, Matrix):
+            refuse_table_options(source_col, target_col, where)
+            return _matrix_rows(warned(log_from_matrix(opened.values, opened.name)))
         if source_col is None and target_col is None:
-            source_col, target_col = _usual_columns(table)
-        log = log_from_table(table, choose_columns(table, source_col, target_col), where)
-    for message in log.account.warnings:
-        if message not in table.warnings:
-            warn(message)
-    return log
+            source_col, target_col = _usual_columns(opened)
+        columns = choose_columns(opened, source_col, target_col)
+        return _log_rows(warned(log_from_table(opened, columns, where, is_graph=True), opened))
 
 
 def _usual_columns(table: Table) -> tuple[str, str] | tuple[None, None]:
@@ -127,9 +138,13 @@ def _graph_from(rows: _Rows, directed: bool) -> Graph:
         )
     loops = int(rows.counts[rows.sources == rows.targets].sum(dtype=np.float64))
     repeats = int(rows.counts.sum(dtype=np.float64)) - loops - graph.edge_count
+    account = replace(rows.account, users=None, items=None, positives=None)
     # Many files list an undirected edge in both directions, so repeats are only counted.
     if loops:
-        warn(f"{rows.account.source}: left out {counted(loops, 'self-loop')}.")
-    reasons = {"the edge is a self-loop": loops, "the edge is repeated": repeats}
-    left_out = rows.account.left_out | {why: count for why, count in reasons.items() if count}
-    return replace(graph, account=replace(rows.account, left_out=left_out))
+        account = account.warned(
+            f"{account.source}: left out {counted(loops, 'row')} in which {_SELF_LOOP}."
+        )
+        warn(account.warnings[-1])
+    reasons = {_SELF_LOOP: loops, "the edge is repeated": repeats}
+    left_out = account.left_out | {why: count for why, count in reasons.items() if count}
+    return replace(graph, account=replace(account, left_out=left_out))

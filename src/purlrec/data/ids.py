@@ -11,11 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from purlrec.data.text_index import TextIndex
 from purlrec.errors import InputError
 
 # No leading zeros and no plus sign: "007" is a code, not a way to write 7.
 _WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
 _INTEGER_SPELLING = re.compile(_WHOLE_NUMBER + r"(\.0)?")
+_OTHER_BOOLEAN = {"True": "true", "False": "false", "true": "True", "false": "False"}
 _ESCAPED_BYTE = re.compile(rb"""[^ -~]|[\\'"]""")
 
 
@@ -38,12 +40,18 @@ class Vocabulary:
     @classmethod
     def encode(cls, ids: pa.Array | pa.ChunkedArray) -> tuple[Self, np.ndarray]:
         """The vocabulary of a column without gaps, and the row number of each of its cells."""
-        encoded = pc.dictionary_encode(_contiguous(ids))
-        distinct = as_ids(encoded.dictionary)
-        order = _canonical_order(distinct)
+        encoded = pc.dictionary_encode(contiguous(ids))
+        vocabulary, rows = cls.of_distinct(encoded.dictionary)
+        return vocabulary, rows[encoded.indices.to_numpy()]
+
+    @classmethod
+    def of_distinct(cls, ids: pa.Array) -> tuple[Self, np.ndarray]:
+        """Like `encode`, for ids that do not repeat."""
+        ids = plain_column(ids)
+        order = _canonical_order(_spelled(ids))
         rows = np.empty(len(order), dtype=np.int32)
         rows[order] = np.arange(len(order))
-        return cls(distinct[order]), rows[encoded.indices.to_numpy()]
+        return cls(as_ids(ids.take(order))), rows
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -60,10 +68,14 @@ class Vocabulary:
         column = to_arrow(ids)
         if pa.types.is_nested(column.type):
             raise InputError("The ids are lists or tuples. Give a flat sequence of single ids.")
+        if len(self) == 0:
+            return np.full(len(column), -1, dtype=np.int64)
+        if pa.types.is_large_string(column.type):
+            return self._rows_of(column)
         encoded = pc.dictionary_encode(column)
-        rows = [self._row_of(spell(value)) for value in encoded.dictionary.to_pylist()]
         # An empty cell has no place in the dictionary, and is sent to the last entry.
-        return np.array([*rows, -1], dtype=np.int64)[encoded.indices.fill_null(-1).to_numpy()]
+        rows = np.append(self._rows_of(_spelled(encoded.dictionary)), -1)
+        return rows[encoded.indices.fill_null(-1).to_numpy()]
 
     def take(self, rows: Any) -> np.ndarray:
         """The ids at these row numbers, as they were given."""
@@ -95,23 +107,52 @@ class Vocabulary:
         text, offsets = arrays["text"].tobytes(), arrays["offsets"].tolist()
         return cls(np.array([text[start:end].decode() for start, end in pairwise(offsets)], object))
 
-    @cached_property
-    def _rows(self) -> dict[str, int]:
-        return {spell(value): row for row, value in enumerate(self._ids.tolist())}
+    def spelled(self) -> pa.Array:
+        """The ids as a text file would hold them."""
+        return _spelled(to_arrow(self._ids) if self._is_of_one_type() else _as_text(self._ids))
 
-    def _row_of(self, text: str) -> int:
-        if text in self._rows:
-            return self._rows[text]
-        if number := _INTEGER_SPELLING.fullmatch(text):
-            return self._rows.get(number[1] if number[2] else text + ".0", -1)
-        return -1
+    def _is_of_one_type(self) -> bool:
+        return self._ids.dtype != object or pd.api.types.infer_dtype(self._ids) == "string"
+
+    @cached_property
+    def _index(self) -> tuple[TextIndex, np.ndarray]:
+        """The spellings, and each one's row. The last entry is for a spelling that is not found."""
+        index, rows = TextIndex(), np.full(len(self) + 1, -1, dtype=np.int64)
+        rows[index.add(self.spelled())] = np.arange(len(self))
+        return index, rows
+
+    def _rows_of(self, texts: pa.Array) -> np.ndarray:
+        index, row_of_number = self._index
+        rows = row_of_number[index.find(texts)]
+        if texts.null_count:
+            rows[np.asarray(texts.is_null())] = -1
+        if len(missed := np.flatnonzero(rows < 0)):
+            others = pc.dictionary_encode(texts.take(missed).fill_null(""))
+            spellings = list(map(_other_spelling, others.dictionary.to_pylist()))
+            found = row_of_number[index.find(pa.array(spellings, pa.large_string()))]
+            rows[missed] = found[others.indices.to_numpy()]
+        return rows
+
+
+def _other_spelling(text: str) -> str:
+    """7 for 7.0 and the reverse; and DuckDB's true for Python's True and the reverse."""
+    if number := _INTEGER_SPELLING.fullmatch(text):
+        return number[1] if number[2] else text + ".0"
+    return _OTHER_BOOLEAN.get(text, text)
+
+
+def _spelled(ids: pa.Array) -> pa.Array:
+    if pa.types.is_integer(ids.type) or pa.types.is_large_string(ids.type):
+        return ids.cast(pa.large_string())
+    return pa.array(list(map(spell, ids.to_pylist())), pa.large_string())
 
 
 def spell(value: Any) -> str:
     """An id as a text file would hold it."""
     if isinstance(value, bytes):
         return _spell_bytes(value)
-    return str(value)
+    # Python keeps undecodable bytes of a name as lone surrogates, which no table can hold.
+    return str(value).encode(errors="backslashreplace").decode()
 
 
 def as_ids(values: Any) -> np.ndarray:
@@ -141,7 +182,11 @@ def to_arrow(values: Any) -> pa.Array:
         values = values.to_arrow()
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         values = _infer_arrow(values if hasattr(values, "__array__") else list(values))
-    column = _contiguous(values)
+    return plain_column(contiguous(values))
+
+
+def plain_column(column: pa.Array) -> pa.Array:
+    """The column in a type that every Arrow and DuckDB function accepts."""
     if isinstance(column.type, pa.BaseExtensionType):
         # Arrow cannot hash these. UUIDs are the usual case.
         return _as_text(column.to_pylist())
@@ -174,7 +219,7 @@ def _spell_bytes(value: bytes) -> str:
 def _infer_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         return _as_text(values)
 
 
@@ -184,13 +229,12 @@ def _as_text(values: Iterable[Any]) -> pa.Array:
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
-    """The type that every Arrow and DuckDB function accepts in place of `kind`."""
     if pa.types.is_null(kind) or pa.types.is_string(kind) or pa.types.is_string_view(kind):
         return pa.large_string()
     return pa.float32() if pa.types.is_float16(kind) else kind
 
 
-def _contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
@@ -202,10 +246,11 @@ def _of_one_type(values: list[Any]) -> bool:
     return len(kinds) == 1 and issubclass(kinds.pop(), str | float | np.number)
 
 
-def _canonical_order(ids: np.ndarray) -> np.ndarray:
+def _canonical_order(text: pa.Array) -> np.ndarray:
     """Sort by length, then by spelling: counting order for 7, "7" and "7.0" alike."""
-    text = pa.array([spell(value) for value in ids.tolist()], pa.large_string())
-    bare = pc.replace_substring_regex(text, rf"^{_WHOLE_NUMBER}\.0$", r"\1")
+    bare = text
+    if pc.ends_with(text, ".0").true_count:
+        bare = pc.replace_substring_regex(text, rf"^{_WHOLE_NUMBER}\.0$", r"\1")
     keys = pa.table({"length": pc.binary_length(bare), "bare": bare, "text": text})
     return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
 

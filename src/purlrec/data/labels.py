@@ -8,8 +8,9 @@ from purlrec.data.columns import choose_columns
 from purlrec.data.log import Log
 from purlrec.data.side_tables import pairs_in
 from purlrec.data.sources import open_table
-from purlrec.data.table import Table, column_sql
+from purlrec.data.table import Table
 from purlrec.data.text import counted, listed
+from purlrec.data.written_numbers import plain_numbers_sql
 from purlrec.errors import InputError
 
 
@@ -60,7 +61,7 @@ def read_labels(source: Any, log: Log) -> Labels:
 
 
 def _weights(table: Table) -> np.ndarray:
-    number = f"TRY_CAST({column_sql(table.position_of('weight'))} AS DOUBLE)"
+    number = f"TRY_CAST({plain_numbers_sql(table, table.position_of('weight'))} AS DOUBLE)"
     weights = table.fetch({"weight": number})["weight"].to_numpy()
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))):
         raise InputError(

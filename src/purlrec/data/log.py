@@ -10,6 +10,7 @@ from purlrec.data.account import Account
 from purlrec.data.frames import FrameKind
 from purlrec.data.ids import Vocabulary
 from purlrec.data.timeline import Events
+from purlrec.kernels.counting import count_runs
 
 if TYPE_CHECKING:
     from purlrec.data.features.table import Features
@@ -34,6 +35,8 @@ class Log:
     user_features: "Features | None" = None
     item_features: "Features | None" = None
     titles: "Titles | None" = None
+    only_day: float | None = None
+    """The time of every row, if a time column was named and holds just one."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -106,18 +109,21 @@ def count_pairs(
     rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, shape: tuple[int, int]
 ) -> tuple[csr_array, np.ndarray | None]:
     """Group events into distinct pairs. Returns their counts, and their summed weights."""
-    cells = cells_of(rows, columns, shape[1])
+    return count_cells(cells_of(rows, columns, shape[1]), weights, shape)
+
+
+def count_cells(
+    cells: np.ndarray, weights: np.ndarray | None, shape: tuple[int, int]
+) -> tuple[csr_array, np.ndarray | None]:
+    """Like `count_pairs`, given each event's cell. `cells` may be left in another order."""
     if weights is None:
         cells.sort()
-    else:
-        # Sorting by weight too makes each sum's rounding independent of the order of the rows.
-        order = np.lexsort((weights, cells))
-        cells, weights = cells[order], weights[order]
-    starts = np.flatnonzero(np.concatenate([[True], cells[1:] != cells[:-1]]))
-    counts = np.diff(starts, append=len(cells))
-    sums = None if weights is None else as_float32(np.add.reduceat(weights, starts))
-    pair_rows, pair_columns = np.divmod(cells[starts], shape[1])
-    return _to_csr(pair_rows, pair_columns, counts, shape), sums
+        return csr_array(count_runs(cells, *shape), shape=shape), None
+    # Sorting by weight too makes each sum's rounding independent of the order of the rows.
+    order = np.lexsort((weights, cells))
+    cells, weights = cells[order], weights[order]
+    sums = np.add.reduceat(weights, np.flatnonzero(np.diff(cells, prepend=-1)))
+    return csr_array(count_runs(cells, *shape), shape=shape), as_float32(sums)
 
 
 def cells_of(rows: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from purlrec.data.text import counted
 from purlrec.errors import InputError
 
 
-def log_from_matrix(matrix: Any) -> Log:
+def log_from_matrix(matrix: Any, name: str = "the matrix") -> Log:
     """Read a users × items matrix in any sparse format. Its entries are counts."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(
@@ -23,7 +23,7 @@ def log_from_matrix(matrix: Any) -> Log:
     entries = csr_array(matrix.astype(np.float64, copy=True))
     entries.sum_duplicates()
     _check_finite(entries)
-    account = _account(entries.data)
+    account = _account(name, entries.data)
     entries.data[entries.data < 0] = 0
     entries.eliminate_zeros()
     if entries.nnz == 0:
@@ -31,7 +31,7 @@ def log_from_matrix(matrix: Any) -> Log:
     indices, row_starts = entries.indices.astype(np.int32), entries.indptr.astype(np.int32)
     counts = csr_array((as_float32(entries.data), indices, row_starts), shape=entries.shape)
     users, items = map(Vocabulary.numbers, entries.shape)
-    return Log(users, items, counts, None, "pandas", account)
+    return Log(users, items, counts, None, "pandas", account.sized(entries.shape, entries.nnz))
 
 
 def _check_finite(entries: csr_array) -> None:
@@ -44,12 +44,12 @@ def _check_finite(entries: csr_array) -> None:
         )
 
 
-def _account(values: np.ndarray) -> Account:
+def _account(name: str, values: np.ndarray) -> Account:
     zeros, negatives = int(np.sum(values == 0)), int(np.sum(values < 0))
     reasons = {"the entry is 0": zeros, "the entry is negative": negatives}
-    warning = f"Left out {counted(negatives, 'negative value')} of the matrix."
+    warning = f"Left out {counted(negatives, 'negative value')} of {name}."
     return Account(
-        "the matrix",
+        name,
         len(values),
         left_out={reason: count for reason, count in reasons.items() if count},
         warnings=(warning,) if negatives else (),

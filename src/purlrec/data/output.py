@@ -13,9 +13,10 @@ import pandas as pd
 from purlrec.data import formats
 from purlrec.data.frames import frame_to_arrow
 from purlrec.data.text import printable
+from purlrec.data.workbook_output import write_workbook
 from purlrec.errors import InputError
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
 
 AnyPath = str | os.PathLike[str]
 
@@ -82,6 +83,8 @@ def write_table(blocks: Iterable[pd.DataFrame], path: AnyPath | None) -> int:
     with replacing(path) as temporary:
         if suffix == ".parquet":
             return formats.write_parquet(tables, temporary)
+        if suffix == ".xlsx":
+            return write_workbook(tables, temporary, printable(str(path)))
         with temporary.open("w", encoding="utf-8", newline="") as file:
             if suffix == ".jsonl":
                 return formats.write_json_lines(tables, file)

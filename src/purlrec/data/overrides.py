@@ -1,6 +1,7 @@
 """What a user may say about a file, in place of the reader's guesses."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 from purlrec.data.text import quoted
@@ -10,7 +11,7 @@ SPACES = " "
 """The separator that stands for any run of spaces and tabs."""
 
 _SEPARATOR_WORDS = {"tab": "\t", r"\t": "\t", "space": SPACES, "spaces": SPACES, r"\s+": SPACES}
-_LONGEST_SEPARATOR = 4
+_SEPARATOR = re.compile(r'[ \t]|[^ \t"\r\n\0\ud800-\udfff]{1,8}')
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,17 @@ class Overrides:
     header: bool | None = None
     sheet: str | None = None
     skip_bad_rows: bool = False
+    decimal: str | None = None
+    time_format: str | None = None
+    is_log: bool = True
+    """A side table takes no flags, so its messages must offer other remedies."""
 
     def separator(self) -> str | None:
         """The characters between cells, which `sep` may also give as a word."""
         if self.sep is None:
             return None
         separator = _SEPARATOR_WORDS.get(str(self.sep).lower(), str(self.sep))
-        is_plain = not set(separator) & set('"\r\n\0')
-        if not (is_plain and 0 < len(separator.encode(errors="replace")) <= _LONGEST_SEPARATOR):
+        if not _SEPARATOR.fullmatch(separator):
             raise InputError(
                 f"The separator {quoted(str(self.sep))} cannot be used. Give --sep (sep= in "
                 "Python) a short one such as ';' or '::', or the word tab or space."
@@ -50,5 +54,23 @@ class Overrides:
                 "(encoding= in Python) a name such as utf-8, utf-16, cp1252 or shift-jis."
             ) from None
 
+    def decimal_mark(self) -> str | None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(
+                f"The decimal mark {quoted(str(self.decimal))} is unknown. "
+                "Give --decimal (decimal= in Python) a point or a comma."
+            )
+        return self.decimal
 
-GUESS_ALL = Overrides()
+    def refuse_sheet(self, name: str) -> None:
+        if self.sheet is not None:
+            raise InputError(f"{name} is no workbook, so it has no sheets. Leave out --sheet.")
+
+    def refuse_all(self, what: str) -> None:
+        """For a source that is no file: an option that did nothing would mislead."""
+        for option in ("sep", "encoding", "header", "sheet"):
+            if getattr(self, option) is not None:
+                raise InputError(f"`{option}` describes a file, not {what}. Leave it out.")
+
+
+SIDE_TABLE = Overrides(is_log=False)

@@ -8,17 +8,17 @@ import pyarrow.compute as pc
 from scipy.sparse import issparse
 
 from purlrec.data.columns import choose_columns, named_columns
-from purlrec.data.events import filtered_out_error
 from purlrec.data.features.sheet import first_column, no_ids_error, sequence_of_ids
 from purlrec.data.frames import FrameKind, kind_of
 from purlrec.data.ids import as_ids, is_empty, to_arrow
 from purlrec.data.log import Log
 from purlrec.data.matrices import log_from_matrix
 from purlrec.data.names import ends_in_id, is_item_name, is_user_name
+from purlrec.data.positives import filtered_out_error
 from purlrec.data.sources import is_list_of_rows, is_path, open_table
 from purlrec.data.table import Table, column_sql
 from purlrec.data.text import counted, quoted
-from purlrec.data.where import condition_sql
+from purlrec.data.where import read_condition
 from purlrec.errors import InputError, warn
 
 _TRUE_LABELS = ["1", "1.0", "true"]
@@ -153,7 +153,7 @@ def pairs_in(
     table: Table, columns: dict[str, int], where: str | None, with_labels: bool = True
 ) -> Pairs:
     selection = {role: table.id_sql(position) for role, position in columns.items()}
-    selection["wanted"] = condition_sql(table, where)
+    selection["wanted"] = read_condition(table, where).sql
     if with_labels and set(table.positions_of("label")) - set(columns.values()):
         label = column_sql(table.position_of("label"))
         selection["label"] = f"coalesce(CAST({label} AS VARCHAR), '')"
@@ -172,7 +172,7 @@ def _labels(table: Table, rows: pa.Table) -> np.ndarray:
     index = pc.index(pc.and_not(rows["wanted"], known), True).as_py()
     if index >= 0:
         raise InputError(
-            f"{table.name}, row {index + 1:,}: the label is "
+            f"{table.place(index + 1)}: the label is "
             f"{quoted(rows['label'][index].as_py())}. Write 1, 0, true or false."
         )
     return pc.is_in(text, pa.array(_TRUE_LABELS)).filter(rows["wanted"]).to_numpy()

@@ -1,26 +1,36 @@
-"""A table that DuckDB can scan, whatever it came from."""
+"""A table whose columns can be scanned through SQL expressions, whatever it came from.
+
+DuckDB never sees a file. It is handed one batch of cells at a time, and only for real work.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
-import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from purlrec.data.files import LONGEST_LINE
 from purlrec.data.frames import FrameKind
-from purlrec.data.text import counted, listed, printable, quoted
+from purlrec.data.overrides import Overrides
+from purlrec.data.parts import Part, common_type, matching_positions
+from purlrec.data.sql import Engine, explain_failures, type_name
+from purlrec.data.text import listed, quoted
 from purlrec.errors import InputError
 
-_BATCH_ROWS = 1_000_000
+FLOAT_TYPES = ("FLOAT", "DOUBLE")
+
 _INTEGER_TYPES = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)")
 _NESTED_TYPES = re.compile(r"^(STRUCT|MAP)\(|\]$")
-FLOAT_TYPES = ("FLOAT", "DOUBLE")
+_MENTION = re.compile(r'"column #(\d+)"')
+
+Conversion = Callable[[pa.Array], pa.Array]
+T = TypeVar("T")
 
 
 def column_sql(position: int) -> str:
-    """A column's name in the view `source`. A file's own names are never identifiers."""
+    """A column's name in SQL. A file's own names are never identifiers."""
     return f'"column #{position}"'
 
 
@@ -28,20 +38,43 @@ def literal_sql(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-@dataclass(frozen=True)
 class Table:
-    """The view `source` in a DuckDB connection of its own. `open_table` makes one."""
+    """The rows of one or more parts, in order. `open_table` makes one."""
 
-    name: str
-    """What messages call it."""
-    columns: list[str]
-    types: list[str]
-    connection: duckdb.DuckDBPyConnection
-    has_header: bool = True
-    frame_kind: FrameKind | None = None
-    layout: str | None = None
-    """The dialect in words, if it is a text file."""
-    warnings: tuple[str, ...] = ()
+    def __init__(
+        self,
+        name: str,
+        parts: list[Part],
+        overrides: Overrides,
+        frame_kind: FrameKind | None = None,
+    ) -> None:
+        self.name, self.overrides, self.frame_kind = name, overrides, frame_kind
+        self.engine = Engine()
+        self.columns, self.has_header = parts[0].columns, parts[0].has_header
+        self.separator = parts[0].separator
+        self._parts = {part: matching_positions(parts[0], part) for part in parts}
+        self._arrow_types = [
+            common_type([part.types[places[n]] for part, places in self._parts.items()])
+            for n in range(len(self.columns))
+        ]
+        self.types = list(map(type_name, self._arrow_types))
+        self._conversions: dict[int, tuple[int, Conversion]] = {}
+        self._rows_before: dict[Part, int] = {}
+
+    @property
+    def layout(self) -> str | None:
+        """How the files are laid out, in words."""
+        phrases = (phrase for part in self._parts for phrase in part.findings.layout.values())
+        return ", ".join(dict.fromkeys(phrases)) or None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(text for part in self._parts for text in part.findings.warnings.values())
+
+    @property
+    def left_out(self) -> Counter[str]:
+        """The rows that the last whole scan skipped, by reason."""
+        return sum((part.findings.left_out for part in self._parts), Counter[str]())
 
     def positions_of(self, name: str) -> list[int]:
         """The columns with exactly this name, or else those that have it in another letter case."""
@@ -60,10 +93,16 @@ class Table:
             f"{remedy} of its columns: {listed(self.columns)}."
         )
 
+    def place(self, row: int, position: int | None = None) -> str:
+        """For a message: the file that a scanned row is in, its number there, and a column."""
+        part = [p for p, before in self._rows_before.items() if before < row][-1]
+        column = "" if position is None else f", column {quoted(self.columns[position])}"
+        return f"{part.name}, row {row - self._rows_before[part]:,}{column}"
+
     def id_sql(self, position: int) -> str:
         """A column as ids: numbers stay numbers, all else is text, and an empty id is NULL."""
         column, kind = column_sql(position), self.types[position]
-        if _INTEGER_TYPES.fullmatch(kind):
+        if _INTEGER_TYPES.fullmatch(kind) or all(part.separator for part in self._parts):
             return column
         if kind in FLOAT_TYPES:
             # Adding 0 turns −0.0 into 0.0, which is the same id.
@@ -78,59 +117,76 @@ class Table:
             text = f"coalesce(TRY(decode({column})), {text})"
         return f"nullif({text}, '')"
 
+    def converted_sql(self, position: int, convert: Conversion) -> str:
+        """SQL for a text column after `convert`, which is given each batch's distinct cells."""
+        number = len(self.columns) + len(self._conversions)
+        self._conversions[number] = position, convert
+        return column_sql(number)
+
     def batches(self, expressions: Mapping[str, str]) -> Iterator[tuple[int, pa.RecordBatch]]:
         """The named SQL expressions for every row in order, with each batch's first row number."""
         first_row = 1
         with explain_failures(self.name):
-            for batch in self._select(expressions).to_arrow_reader(_BATCH_ROWS):
-                yield first_row, batch
-                first_row += batch.num_rows
+            for cells in _read_ahead(self._cells(expressions)):
+                yield first_row, self.engine.select(expressions, cells)
+                first_row += cells.num_rows
 
     def fetch(self, expressions: Mapping[str, str]) -> pa.Table:
         """The named SQL expressions for every row in order, all at once."""
         with explain_failures(self.name):
-            return self._select(expressions).to_arrow_table()
+            cells = pa.Table.from_batches([self.no_cells(expressions), *self._cells(expressions)])
+            return pa.table(self.engine.select(expressions, cells))
 
-    def _select(self, expressions: Mapping[str, str]) -> duckdb.DuckDBPyRelation:
-        selection = ", ".join(f'{sql} AS "{name}"' for name, sql in expressions.items())
-        return self.connection.sql(f"SELECT {selection} FROM source")
+    def distinct(self, position: int) -> Iterator[pa.Array]:
+        """The distinct filled cells of each batch of a column."""
+        for _, batch in self.batches({"cells": column_sql(position)}):
+            yield pc.unique(batch["cells"]).drop_null()
+
+    def place_of(self, position: int, cell: str) -> str:
+        """For a message: where a text column first holds this cell."""
+        for first_row, batch in self.batches({"cells": column_sql(position)}):
+            if (index := pc.index(batch["cells"], cell).as_py()) >= 0:
+                return self.place(first_row + index, position)
+        return self.name
+
+    def no_cells(self, expressions: Mapping[str, str]) -> pa.RecordBatch:
+        """A batch without rows of the columns that the expressions mention."""
+        numbers = self._mentioned(expressions)
+        empty = [pa.nulls(0, self._arrow_types[self._source_of(n)]) for n in numbers]
+        return self._batch(numbers, 0, empty)
+
+    def _cells(self, expressions: Mapping[str, str]) -> Iterator[pa.RecordBatch]:
+        numbers, rows = self._mentioned(expressions), 0
+        for part, places in self._parts.items():
+            self._rows_before[part] = rows
+            with explain_failures(part.name):
+                for count, columns in part.scan([places[self._source_of(n)] for n in numbers]):
+                    rows += count
+                    yield self._batch(numbers, count, columns)
+
+    def _batch(self, numbers: list[int], count: int, columns: list[pa.Array]) -> pa.RecordBatch:
+        # Without one column at least, a batch would not know how many rows it has.
+        named = {"row": pa.nulls(count, pa.bool_())}
+        for number, column in zip(numbers, columns, strict=True):
+            cells = column.cast(self._arrow_types[self._source_of(number)])
+            if number in self._conversions:
+                encoded = pc.dictionary_encode(cells)
+                cells = self._conversions[number][1](encoded.dictionary).take(encoded.indices)
+            named[column_sql(number).strip('"')] = cells
+        return pa.record_batch(named)
+
+    def _mentioned(self, expressions: Mapping[str, str]) -> list[int]:
+        numbers = {int(n) for sql in expressions.values() for n in _MENTION.findall(sql)}
+        return sorted(n for n in numbers if n < len(self.columns) + len(self._conversions))
+
+    def _source_of(self, number: int) -> int:
+        return self._conversions[number][0] if number in self._conversions else number
 
 
-@contextmanager
-def explain_failures(name: str) -> Iterator[None]:
-    """Turn DuckDB's errors into ours. Those met while streaming arrive as Arrow's or the OS's."""
-    try:
-        yield
-    except (duckdb.Error, pa.ArrowInvalid, OSError) as error:
-        if str(error).startswith("INTERRUPT"):
-            raise KeyboardInterrupt from None
-        raise InputError(_explain(name, str(error))) from None
-
-
-def first_line(error: object) -> str:
-    """The part of a DuckDB error that is about the user's input, not about our query."""
-    line = re.sub(r"^[\w ]+ Error: ", "", str(error).partition("\n")[0])
-    return printable(line.partition(" when casting from source column")[0].rstrip(".!"))
-
-
-def _explain(name: str, message: str) -> str:
-    line = re.search(r"Error on Line: (\d+)", message)
-    place = f"{name}, line {int(line[1]):,}" if line else name
-    if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
-        expected, found = int(cells[1]), int(cells[2])
-        return (
-            f"{place} has {'more' if found > expected else 'fewer'} than the "
-            f"{counted(expected, 'cell')} of the first row. Mend or remove the line, "
-            "and put quotes around any cell that holds the separator."
-        )
-    if "unterminated quote" in message:
-        return f"{place} has a quote that is never closed. Close it, and double any inside a cell."
-    if "Invalid unicode" in message:
-        return f"{place} is not UTF-8 text. Save the file as CSV in UTF-8."
-    if "Maximum line size" in message:
-        return f"{place} is over {LONGEST_LINE:,} bytes long. Look for a quote that is not closed."
-    if "state machine reached an invalid state" in message:
-        return f"{place} mixes kinds of line end, or has a stray quote. Save it again as CSV."
-    if "Conversion Error" in message:
-        return f"{place}: {first_line(message)}. Mend that value, or use TRY_CAST in the filter."
-    return f"{place} cannot be read: {first_line(message)}. Check that it is whole and undamaged."
+def _read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made on another core while the one before it is in use."""
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = helper.submit(next, items, None)
+            yield item

@@ -7,106 +7,138 @@ mention of a column whether it means text, a number or a date, and put a cast in
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow.compute as pc
 
-from purlrec.data.table import FLOAT_TYPES, Table, column_sql, explain_failures, first_line
+from purlrec.data.date_sql import read_dates
+from purlrec.data.sql import first_line
+from purlrec.data.table import FLOAT_TYPES, Table, column_sql
 from purlrec.data.text import listed, quoted
+from purlrec.data.written_numbers import plain_numbers_sql
 from purlrec.errors import InputError
 
 Node = dict[str, Any]
 
 _FORBIDDEN = ("SUBQUERY", "WINDOW", "STAR", "PARAMETER", "POSITIONAL_REFERENCE")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
+_DATE_TYPE = re.compile(r"date|timestamp", re.IGNORECASE)
+_NUMBER_TYPE = re.compile(r"double|float|real|decimal|numeric|\w*int(eger)?\d*$", re.IGNORECASE)
 _EXAMPLE = """Give one SQL condition on a row, such as: rating >= 4 AND "ship to" = 'France'"""
 
 
-def condition_sql(table: Table, where: str | None) -> str:
-    """SQL that is true for the rows that `where` keeps, and false for all others."""
+class Condition(NamedTuple):
+    sql: str
+    """True for the rows that the filter keeps, and false for all others."""
+    columns: set[int]
+    """Those that it looks at."""
+
+
+def read_condition(table: Table, where: str | None) -> Condition:
     if where is None:
-        return "true"
-    if not isinstance(where, str):
+        return Condition("true", set())
+    if not isinstance(where, str) or where.encode(errors="replace").decode() != where:
         raise _refusal(table, where, "it is not text")
     try:
         statement = _parse(table, str(duckdb.SQLExpression(where)))
-        _replace_columns(table, statement, where)
-        condition = _unparse(table, statement)
+        columns = _replace_columns(table, statement, where)
+        sql = f"coalesce(CAST(({_unparse(table, statement)}) AS BOOLEAN), false)"
         # Binding it as a WHERE clause finds unknown names and aggregates, and reads no row.
-        table.connection.sql(f"SELECT 1 FROM source WHERE {condition}")
+        table.engine.query(f"SELECT 1 FROM cells WHERE {sql}", table.no_cells({"": sql})).fetchall()
     except duckdb.Error as error:
         raise _refusal(table, where, first_line(error)) from None
-    return f"coalesce(CAST(({condition}) AS BOOLEAN), false)"
+    except RecursionError:
+        raise _refusal(table, where, "it is nested too deeply") from None
+    return Condition(sql, columns)
 
 
 def _parse(table: Table, expression: str) -> Node:
-    query = table.connection.execute("SELECT json_serialize_sql(?)", [f"SELECT {expression}"])
-    return json.loads(query.fetchall()[0][0])
+    return json.loads(_call(table, "json_serialize_sql", f"SELECT {expression}"))
 
 
 def _unparse(table: Table, statement: Node) -> str:
-    query = table.connection.execute("SELECT json_deserialize_sql(?)", [json.dumps(statement)])
-    return query.fetchall()[0][0].removeprefix("SELECT ")
+    return _call(table, "json_deserialize_sql", json.dumps(statement)).removeprefix("SELECT ")
 
 
-def _replace_columns(table: Table, statement: Node, where: str) -> None:
-    number_type = cache(partial(_number_type, table))
-    replacements = []
+def _call(table: Table, function: str, argument: str) -> str:
+    return table.engine.connection.execute(f"SELECT {function}(?)", [argument]).fetchall()[0][0]
+
+
+def _replace_columns(table: Table, statement: Node, where: str) -> set[int]:
+    columns, replacements = set(), []
     for node, parent in _walk(statement):
         if node["class"] in _FORBIDDEN:
             raise _refusal(table, where, "it may look only at the cells of one row")
         if node["class"] != "COLUMN_REF" or not table.positions_of(node["column_names"][-1]):
             continue
-        position = table.position_of(node["column_names"][-1])
-        replacements.append((node, _mention_sql(table, position, parent, number_type)))
+        columns.add(position := table.position_of(node["column_names"][-1]))
+        replacements.append((node, _mention_sql(table, position, parent)))
     for node, sql in replacements:
         node.clear()
         node.update(next(_expressions_in(_parse(table, sql))))
+    return columns
 
 
-def _mention_sql(
-    table: Table, position: int, parent: Node, number_type: Callable[[int], str | None]
-) -> str:
+def _mention_sql(table: Table, position: int, parent: Node) -> str:
     """One mention of a column, in the type that the expression around it calls for."""
     column = column_sql(position)
     if table.types[position] in FLOAT_TYPES:
         # To DuckDB NaN is larger than every number. To a user it is a gap.
         return f"nullif({column}, 'nan')"
-    if table.types[position] != "VARCHAR" or parent.get("class") == "CAST":
+    if table.types[position] != "VARCHAR":
         return column
-    literals = [node["literal"] for node in _expressions_in(parent) if node["class"] == "CONSTANT"]
+    if parent.get("type", "").endswith("_NULL"):
+        return f"nullif(nullif({column}, 'NaN'), 'nan')"
+    if _DATE_TYPE.match(_cast_type(parent)):
+        return _date_sql(table, position, parent["try_cast"])
+    if parent.get("class") == "CAST":
+        is_number = _NUMBER_TYPE.match(_cast_type(parent))
+        return plain_numbers_sql(table, position) if is_number else column
+    others = list(_expressions_in(parent))
+    literals = [node["literal"] for node in others if node["class"] == "CONSTANT"]
     texts = [literal["text"] for literal in literals if literal["kind"] == "STRING"]
     compared = parent.get("type", "").startswith("COMPARE_")
+    beside_date = any(_DATE_TYPE.match(_cast_type(node)) for node in others)
+    if compared and (beside_date or (texts and all(map(_ISO_DATE.fullmatch, texts)))):
+        return _date_sql(table, position, is_lenient=False)
     if texts:
-        is_date = compared and all(map(_ISO_DATE.fullmatch, texts))
-        return f"CAST({column} AS TIMESTAMP)" if is_date else column
-    if kind := number_type(position):
-        number = f"CAST({column} AS {kind})"
-        return f"nullif({number}, 'nan')" if kind == "DOUBLE" else number
-    if compared and any(literal.get("text", "")[-1:].isdigit() for literal in literals):
-        raise _not_a_number(table, position)
-    return column
+        return column
+    beside_number = any(literal.get("text", "")[-1:].isdigit() for literal in literals)
+    return _number_sql(table, position, is_needed=compared and beside_number) or column
 
 
-def _number_type(table: Table, position: int) -> str | None:
-    """The narrowest type that holds every cell of a text column, judged from all its rows."""
-    column = column_sql(position)
-    tests = {
-        "BIGINT": f"regexp_full_match({column}, '[-+]?[0-9]{{1,18}}')",
-        "HUGEINT": f"regexp_full_match({column}, '[-+]?[0-9]{{1,38}}')",
-        "DOUBLE": f"NOT ({_is_not_number_sql(column)})",
+def _cast_type(node: Node) -> str:
+    return node["type_expr"]["type_name"] if node.get("class") == "CAST" else ""
+
+
+def _date_sql(table: Table, position: int, is_lenient: bool) -> str:
+    dates = read_dates(table, position, for_filter=True)
+    moment = f"CAST({dates.moment} AS TIMESTAMP)"
+    # The second cast is reached only by a cell that is no date, and fails with that cell's text.
+    return moment if is_lenient else f"coalesce({moment}, CAST({dates.text} AS TIMESTAMP))"
+
+
+def _number_sql(table: Table, position: int, is_needed: bool) -> str | None:
+    """A text column in the narrowest type that holds all its cells, if they are all numbers."""
+    text = plain_numbers_sql(table, position, strict=is_needed)
+    misfits = {
+        "BIGINT": f"NOT regexp_full_match({text}, '[-+]?[0-9]{{1,18}}')",
+        "HUGEINT": f"NOT regexp_full_match({text}, '[-+]?[0-9]{{1,38}}')",
+        "DOUBLE": f"{text} IS NOT NULL AND TRY_CAST({text} AS DOUBLE) IS NULL",
     }
-    with explain_failures(table.name):
-        summary = ", ".join(f"bool_and({test})" for test in tests.values())
-        passed = table.connection.sql(f"SELECT {summary} FROM source").fetchall()[0]
-    return next((kind for kind, fits in zip(tests, passed, strict=True) if fits is not False), None)
-
-
-def _is_not_number_sql(column: str) -> str:
-    return f"{column} IS NOT NULL AND TRY_CAST({column} AS DOUBLE) IS NULL"
+    fitting = list(misfits)
+    for first_row, batch in table.batches(misfits | {"cell": column_sql(position)}):
+        if (index := pc.index(batch["DOUBLE"], True).as_py()) >= 0:
+            if is_needed:
+                raise _not_a_number(
+                    table, position, first_row + index, batch["cell"][index].as_py()
+                )
+            return None
+        fitting = [kind for kind in fitting if not batch[kind].true_count]
+    number = f"CAST({text} AS {fitting[0]})"
+    return f"nullif({number}, 'nan')" if fitting[0] == "DOUBLE" else number
 
 
 def _walk(parent: Node) -> Iterator[tuple[Node, Node]]:
@@ -125,14 +157,11 @@ def _expressions_in(value: Any) -> Iterator[Node]:
             yield from _expressions_in(child)
 
 
-def _not_a_number(table: Table, position: int) -> InputError:
-    column, name = column_sql(position), table.columns[position]
-    cells = table.fetch({"text": f"CASE WHEN {_is_not_number_sql(column)} THEN {column} END"})
-    index = pc.index(cells["text"].is_valid(), True).as_py()
+def _not_a_number(table: Table, position: int, row: int, cell: str) -> InputError:
     return InputError(
-        f"{table.name}, row {index + 1:,}: the filter compares {quoted(name)} with a number, but "
-        f"it holds {quoted(cells['text'][index].as_py())}. Put the number in single quotes to "
-        "compare text, or wrap the column in TRY_CAST(… AS DOUBLE) to leave such rows out."
+        f"{table.place(row)}: the filter compares {quoted(table.columns[position])} with a number, "
+        f"but it holds {quoted(cell)}. Put the number in single quotes to compare text, or wrap "
+        "the column in TRY_CAST(… AS DOUBLE) to leave such rows out."
     )
 
 

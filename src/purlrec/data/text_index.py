@@ -1,0 +1,80 @@
+"""Numbers for texts, in the order of their first coming."""
+
+import secrets
+
+import numpy as np
+import pyarrow as pa
+
+from purlrec.kernels.hashing import number_strings, spread_slots
+
+_PIECE = 100_000
+_PADDING = 16
+
+
+class TextIndex:
+    """Like a dict from each text to its number, but for Arrow columns, and several times quicker.
+
+    Arrow's own `dictionary_encode` cannot carry its table from one batch to the next.
+    """
+
+    def __init__(self) -> None:
+        # With a seed that nobody knows, no file can be made to crowd its ids into one slot.
+        self._seed = secrets.randbits(62)
+        self._slots = np.zeros(2, np.int64)
+        self._bytes = np.zeros(_PADDING, np.uint8)
+        self._offsets = np.zeros(1, np.int64)
+        self._count = 0
+
+    def add(self, texts: pa.Array) -> np.ndarray:
+        """The number of each text. New ones get the next numbers."""
+        numbers = np.empty(len(texts), np.int32)
+        for start in range(0, len(texts), _PIECE):
+            data, offsets = _unpacked(texts[start : start + _PIECE])
+            self._make_room(len(offsets), len(data))
+            numbers[start : start + _PIECE], self._count = self._number(data, offsets, adding=True)
+        return numbers
+
+    def find(self, texts: pa.Array) -> np.ndarray:
+        """The number of each text, or −1. Several threads may call this at once."""
+        return self._number(*_unpacked(texts), adding=False)[0]
+
+    def texts(self) -> pa.Array:
+        """The distinct texts, in the order of their numbers."""
+        buffers = map(pa.py_buffer, (self._offsets, self._bytes))
+        return pa.LargeStringArray.from_buffers(self._count, *buffers)
+
+    def _number(
+        self, data: np.ndarray, offsets: np.ndarray, adding: bool
+    ) -> tuple[np.ndarray, int]:
+        table = self._slots, _words(self._bytes), self._offsets, self._count
+        return number_strings(_words(data), offsets, self._seed, *table, adding)[:2]
+
+    def _make_room(self, more_texts: int, more_bytes: int) -> None:
+        count = self._count + more_texts
+        if 2 * count > len(self._slots):
+            self._slots = spread_slots(self._slots, 1 << (2 * count).bit_length())
+        self._offsets = _at_least(self._offsets, count)
+        self._bytes = _at_least(self._bytes, self._offsets[self._count] + more_bytes)
+
+
+def _unpacked(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """A column's bytes, padded so that its last word can be read, and its offsets from 0."""
+    texts = texts.cast(pa.large_string())
+    _, offset_buffer, data_buffer = texts.buffers()
+    if len(texts) == 0:
+        return np.zeros(_PADDING, np.uint8), np.zeros(1, np.int64)
+    offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, 8 * texts.offset)
+    data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return np.concatenate([data, np.zeros(_PADDING, np.uint8)]), offsets - offsets[0]
+
+
+def _words(data: np.ndarray) -> np.ndarray:
+    return np.ndarray((len(data) - 7,), np.int64, data, strides=(1,))
+
+
+def _at_least(array: np.ndarray, size: int) -> np.ndarray:
+    if len(array) >= size:
+        return array
+    larger = np.zeros(2 * size, array.dtype)
+    larger[: len(array)] = array
+    return larger
