@@ -1,0 +1,1 @@
+"""Clustering from features and pairs of points that belong together."""

@@ -1,0 +1,79 @@
+"""Partitions by the nearest centre: k-means, and a polish that also learns the clusters' shape.
+
+scikit-learn's `KMeans` sums in an order that depends on its threads, so only its seeding is used.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from purlrec.kernels.compiler import Floats, Ints
+from purlrec.kernels.pool import even_blocks
+from purlrec.tasks.clustering.problem import Problem
+from purlrec.tasks.clustering.spaces import covariance
+
+_MOST_STEPS = 30
+# Steps end once no more than this share of the points move.
+_SETTLED = 1e-3
+_CELLS_PER_BLOCK = 2**20
+
+
+def k_means(rows: Floats, problem: Problem, starts: int) -> Ints:
+    """Each row's cluster, by the tightest of several runs of Lloyd's method on the sample."""
+    from sklearn.cluster import kmeans_plusplus
+
+    sample = rows[: problem.sampled]
+    seeds = np.random.SeedSequence(problem.seed).generate_state(starts)
+    seedings = (kmeans_plusplus(sample, problem.clusters, random_state=seed)[0] for seed in seeds)
+    _, centres = max((_lloyd(sample, start) for start in seedings), key=lambda run: run[0])
+    return _nearest(rows, centres)
+
+
+def polished(labels: Ints, problem: Problem) -> Ints:
+    """Go on from `labels` as a mixture of Gaussians with one covariance, by hard EM.
+
+    This learns from every point, where the embedding learns from the paired ones.
+    """
+    sample, pooled = problem.points[: problem.sampled], problem.pooled(problem.points)
+    total, own = covariance(sample), labels[: problem.sampled]
+    for _ in range(_MOST_STEPS):
+        centres, sizes = _means(sample, own, problem.clusters)
+        within = total - (centres.T * sizes) @ centres / len(sample)
+        within += (1e-3 * within.trace() / len(within) + 1e-6 * total.trace()) * np.eye(len(within))
+        if not sizes.all() or within.trace() <= 0:
+            return labels
+        slopes = np.linalg.solve(within, centres.T).T
+        offsets = np.log(sizes) - (slopes * centres).sum(axis=1) / 2
+        previous, own = own, _highest(pooled[: problem.sampled], slopes, offsets)
+        if np.mean(own != previous) <= _SETTLED:
+            break
+    return _highest(pooled, slopes, offsets) if len(np.unique(own)) == problem.clusters else labels
+
+
+def _lloyd(rows: Floats, centres: Floats) -> tuple[float, Floats]:
+    """The sum of squares that the final centres explain, and those centres."""
+    labels = np.full(len(rows), -1)
+    for _ in range(_MOST_STEPS):
+        previous, labels = labels, _nearest(rows, centres)
+        means, sizes = _means(rows, labels, len(centres))
+        centres = np.where(sizes[:, None] > 0, means, centres)
+        if np.mean(labels != previous) <= _SETTLED:
+            break
+    return float(sizes @ np.square(centres).sum(axis=1)), centres
+
+
+def _means(rows: Floats, labels: Ints, clusters: int) -> tuple[Floats, Ints]:
+    count = len(rows)
+    cells = np.ones(count, rows.dtype), labels, np.arange(count + 1)
+    sizes = np.bincount(labels, minlength=clusters)
+    return csr_array(cells, shape=(count, clusters)).T @ rows / sizes.clip(1)[:, None], sizes
+
+
+def _nearest(rows: Floats, centres: Floats) -> Ints:
+    return _highest(rows, centres, -np.square(centres).sum(axis=1) / 2)
+
+
+def _highest(rows: Floats, slopes: Floats, offsets: Floats) -> Ints:
+    """For each row x, the c with the highest slopes[c] · x + offsets[c]."""
+    slopes, offsets = slopes.astype(rows.dtype), offsets.astype(rows.dtype)
+    blocks = even_blocks(len(rows), max(_CELLS_PER_BLOCK // len(slopes), 1))
+    return np.concatenate([(rows[block] @ slopes.T + offsets).argmax(axis=1) for block in blocks])
