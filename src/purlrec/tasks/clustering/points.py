@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from purlrec.data.features.learning import check_kinds
+from purlrec.data.features.overrides import check_kinds
 from purlrec.data.features.sheet import read_sheet
 from purlrec.data.features.table import learn_features
 from purlrec.data.frames import FrameKind, kind_of
