@@ -19,11 +19,10 @@ from purlrec.solvers.risks import RISKS
 
 _BOOST = 8.0
 _SEARCH_EPOCHS = 20
-_STOPPING_POINTS = (10, 20, 30, 45, 70, 100)
+_STOPPING_POINTS = {"mf": (10, 20, 30, 45, 70, 100), "ncf": (2, 4, 6, 9, 13, 20, 30, 45, 70, 100)}
 
 _NCF_RANK = 32
 _NCF_PENALTY_SHARE = 0.2
-_NCF_STOPPING_POINTS = (2, 4, 6, 9, 13, 20, 30, 45, 70, 100)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -80,12 +79,9 @@ class PURL(FactorModel):
     def _choose_settings(self, fitting: Fitting, prior: float) -> Settings:
         if self.preset is not None:
             return preset_settings(self.get_params())
-        if self.backbone == "ncf":
-            best, stopping_points = self._ncf_guess(fitting, prior), _NCF_STOPPING_POINTS
-        else:
-            best, stopping_points = self._searched(fitting, prior), _STOPPING_POINTS
+        best = (self._ncf_guess if self.backbone == "ncf" else self._searched)(fitting, prior)
         if self.epochs is None and can_judge(fitting):
-            best = best | {"epochs": self._stopping_point(best, stopping_points, fitting)}
+            best = best | {"epochs": self._stopping_point(best, fitting)}
         return best
 
     def _searched(self, fitting: Fitting, prior: float) -> Settings:
@@ -136,10 +132,11 @@ class PURL(FactorModel):
             "epochs": int(self.epochs or _SEARCH_EPOCHS),
         }
 
-    def _stopping_point(self, settings: Settings, points: tuple[int, ...], fitting: Fitting) -> int:
+    def _stopping_point(self, settings: Settings, fitting: Fitting) -> int:
         """Train on the search folds for as long as held-out accuracy rises."""
         fitting.stage = "Choosing when to stop"
         runs = [self._run(fold.train, settings, fitting) for fold in fitting.search_folds]
+        points = _STOPPING_POINTS[self.backbone]
         best_epochs, best_ndcg = points[0], 0.0
         for epochs in points:
             ndcg = fitting.judge([run.train_until(epochs, fitting.report) for run in runs])

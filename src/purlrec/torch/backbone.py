@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ class NeuralBackbone:
         self._network = network = network.to(self._device, torch.float32)
         tables = [network.user_factors.weight, network.item_factors.weight]
         layers = [network.first, network.second, network.output]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": tables, "weight_decay": schedule.penalty / shape[0] / shape[1]},
             {"params": [weight for layer in layers for weight in layer.parameters()]},
         ]
