@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from purlrec.data.account import Account
-from purlrec.data.features.learning import check_kinds
+from purlrec.data.features.overrides import check_kinds
 from purlrec.data.features.sheet import Sheet, read_sheet
 from purlrec.data.features.table import SideTable, coverage_warnings, learn_features
 from purlrec.data.log import Log

@@ -1,5 +1,6 @@
 """One column of a feature table, which reads the same from a text file as from a frame."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -79,16 +80,24 @@ class Cells:
     @cached_property
     def _dictionary(self) -> tuple[pa.Array, np.ndarray]:
         raw = pc.dictionary_encode(_joined(self.values) if self.holds_lists else self.values)
-        texts = pc.dictionary_encode(_tidied(raw.dictionary.cast(pa.large_string())))
+        texts = pc.dictionary_encode(_tidied(_as_text(raw.dictionary)))
         codes = np.append(texts.indices.fill_null(-1).to_numpy(), np.int32(-1))
         return texts.dictionary, codes[raw.indices.fill_null(-1).to_numpy()]
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    """Arrow would write a long code with an exponent, if pandas had made a float of it."""
+    if pa.types.is_floating(values.type):
+        with suppress(pa.ArrowInvalid):
+            values = values.cast(pa.int64())
+    return values.cast(pa.large_string())
 
 
 def _joined(lists: pa.Array) -> pa.Array:
     mark, nothing = (pa.scalar(text, pa.large_string()) for text in (LIST_MARK, ""))
     members = pa.LargeListArray.from_arrays(
         np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())),
-        lists.flatten().cast(pa.large_string()).fill_null("nan"),
+        _as_text(lists.flatten()).fill_null("nan"),
     )
     joined = pc.binary_join(members, mark)
     return pc.if_else(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array, diags_array, issparse
+from scipy.sparse import csr_array, diags_array, issparse, vstack
 
 from purlrec.data.features import scaling
 from purlrec.data.features.ready_made import Matrix
@@ -15,6 +15,7 @@ TERM_KINDS = ("category", "list", "text")
 KINDS = ("number", *TERM_KINDS, "vector", "date", "ignore")
 MOST_TERMS = 200_000
 _LARGEST_ENTRY = 1e6
+_CELLS_PER_BLOCK = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Column:
     name: str
     kind: str
     sources: list[str]
-    """The table's columns that it reads: several for a vector that is spread over columns."""
+    """The table's columns that it reads: its own, a vector's axes, or tags and their strengths."""
     weights: np.ndarray
     """What each feature is multiplied by."""
     terms: Vocabulary | None = None
@@ -44,7 +45,8 @@ class Column:
     def encode_terms(self, terms: pa.Array, counts: csr_array) -> tuple[csr_array, np.ndarray]:
         """TF-IDF rows of unit length from each id's counts, and which of `terms` are unseen.
 
-        A word that stands c times counts 1 + ln c. A category or a tag counts once.
+        A word that stands c times counts 1 + ln c. A category or a tag counts once, unless
+        a second source column gives its strength.
         """
         assert self.terms is not None
         features = self.terms.find(terms)
@@ -53,17 +55,23 @@ class Column:
             (np.ones(len(seen)), (seen, features[seen])), shape=(len(terms), self.width)
         )
         rows = counts @ placing
-        frequencies = 1 + np.log(rows.data) if self.kind == "text" else 1
-        rows.data = frequencies * self.weights[rows.indices]
+        if len(self.sources) == 1:
+            rows.data[:] = 1 + np.log(rows.data) if self.kind == "text" else 1
+        rows.data *= self.weights[rows.indices]
         return scaling.to_sparse(unit_rows(rows)), features < 0
 
     def encode_numbers(self, values: Matrix) -> csr_array:
         """Features from a row of numbers for each id."""
+        if isinstance(values, csr_array) and self.centres is None:
+            return self._encode_block(values)
+        step = _CELLS_PER_BLOCK // self.width + 1
+        blocks = (values[start : start + step] for start in range(0, values.shape[0], step))
+        return vstack([self._encode_block(block) for block in blocks], format="csr")
+
+    def _encode_block(self, values: Matrix) -> csr_array:
         if self.centres is not None and self.spreads is not None:
-            dense = values.toarray() if isinstance(values, csr_array) else values
-            values = scaling.standardised(
-                scaling.bent(dense, self.knee), self.centres, self.spreads
-            )
+            values = scaling.bent(scaling.dense(values), self.knee)
+            values = scaling.standardised(values, self.centres, self.spreads)
         scaled = values @ diags_array(self.weights) if issparse(values) else values * self.weights
         entries = scaled.data if issparse(scaled) else scaled
         # A later row may be on any scale at all, and its square must still fit in float32.
@@ -72,7 +80,7 @@ class Column:
 
 
 def learn_terms(
-    name: str, kind: str, separator: str | None, terms: pa.Array, counts: csr_array
+    sources: list[str], kind: str, separator: str | None, terms: pa.Array, counts: csr_array
 ) -> Column:
     """Keep every term, or the commonest `MOST_TERMS` if there are more."""
     vocabulary, features = Vocabulary.encode(terms)
@@ -82,7 +90,7 @@ def learn_terms(
     weights = inverse_frequencies(holders[kept], counts.shape[0])
     if kind == "category":
         weights[:] = 1
-    return Column(name, kind, [name], weights, Vocabulary(vocabulary.take(kept)), separator)
+    return Column(sources[0], kind, sources, weights, Vocabulary(vocabulary.take(kept)), separator)
 
 
 def learn_number(name: str, kind: str, decimal_mark: str | None, values: np.ndarray) -> Column:
@@ -91,19 +99,22 @@ def learn_number(name: str, kind: str, decimal_mark: str | None, values: np.ndar
     return Column(name, kind, [name], np.ones(1), None, decimal_mark, centre, spread, knee)
 
 
-def learn_vector(name: str, sources: list[str], vectors: Matrix, as_given: bool = False) -> Column:
+def learn_vector(
+    name: str, sources: list[str], vectors: Matrix, asked: str | None, mark: str | None = None
+) -> Column:
     """One factor for all axes, so that angles are kept and the typical row has length 1.
 
-    Axes that are plainly on different scales are first standardised, unless `as_given`.
+    Axes that are plainly on different scales are first standardised, unless a kind was `asked`.
     """
-    column = Column(name, "vector", sources, np.ones(vectors.shape[1]))
-    if isinstance(vectors, csr_array):
-        column = replace(column, weights=scaling.sparse_weights(vectors))
-    elif as_given or scaling.shares_one_scale(vectors):
-        largest = np.fmax.reduce(abs(vectors), axis=None, initial=0) or 1
-        column = replace(column, weights=column.weights / largest)
+    column = Column(name, "vector", sources, np.ones(vectors.shape[1]), separator=mark)
+    if asked == "vector" or (
+        asked is None and scaling.shares_one_scale(vectors, scaling.WILD_WITHIN_A_VECTOR)
+    ):
+        column = replace(column, weights=scaling.common_weights(vectors, tame=asked is None))
     else:
-        centres, spreads = np.array([scaling.scale_of(axis) for axis in vectors.T]).T.copy()
-        column = replace(column, centres=centres, spreads=spreads)
+        scales = [scaling.scale_of(axis) for axis in scaling.dense(vectors).T]
+        centres, spreads = np.array(scales).T.copy()
+        weights = 1.0 - scaling.is_constant(vectors)
+        column = replace(column, weights=weights, centres=centres, spreads=spreads)
     length = scaling.typical_length(column.encode_numbers(vectors))
     return replace(column, weights=column.weights / length)

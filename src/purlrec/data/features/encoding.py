@@ -87,14 +87,17 @@ def numbers_by_id(cells: Cells, kind: str, mark: str | None, warnings: list[str]
 
 def _encoded(column: Column, sheet: Sheet, warnings: list[str]) -> csr_array:
     found = [sheet.named(source) for source in column.sources]
-    if len(found) > 1:
+    if column.kind == "vector" and len(found) > 1:
+        mark = column.separator
         gaps = np.full((len(sheet.ids), 1), np.nan)
-        axes = [numbers_by_id(cells, "number", ".", warnings) if cells else gaps for cells in found]
+        axes = [
+            numbers_by_id(cells, "number", mark, warnings) if cells else gaps for cells in found
+        ]
         return column.encode_numbers(np.hstack(axes))
     if not found or (cells := found[0]) is None:
         return _without_source(column, sheet)
     if column.kind in TERM_KINDS:
-        return _encoded_terms(column, cells, warnings)
+        return _encoded_terms(column, cells, found[1] if found[1:] else None, warnings)
     if column.kind == "vector":
         return column.encode_numbers(mean_by_id(cells, vectors_of(cells, column.width)))
     return column.encode_numbers(numbers_by_id(cells, column.kind, column.separator, warnings))
@@ -116,8 +119,10 @@ def _without_source(column: Column, sheet: Sheet) -> csr_array:
     return column.encode_numbers(np.hstack(axes))
 
 
-def _encoded_terms(column: Column, cells: Cells, warnings: list[str]) -> csr_array:
-    terms, counts = count_terms(cells, column.kind, column.separator)
+def _encoded_terms(
+    column: Column, cells: Cells, strengths: Cells | None, warnings: list[str]
+) -> csr_array:
+    terms, counts = count_terms(cells, column.kind, column.separator, strengths)
     rows, is_unseen = column.encode_terms(terms, counts)
     if is_unseen.any():
         unseen = terms.filter(is_unseen).sort()

@@ -7,7 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from purlrec.data.features.cells import Cells
-from purlrec.data.features.parsing import decimal_mark, parse_dates, parse_numbers, parse_vectors
+from purlrec.data.features.parsing import (
+    Parsed,
+    decimal_mark,
+    parse_dates,
+    parse_numbers,
+    parse_vectors,
+)
 from purlrec.data.features.terms import is_marked_list, split
 from purlrec.data.names import ends_in_id
 
@@ -33,7 +39,7 @@ def separator_of(cells: Cells) -> str:
 
 def _numeric_kind(cells: Cells, holds_tags: bool) -> str | None:
     numbers = parse_numbers(cells, decimal_mark(cells)) if not cells.holds_lists else None
-    if numbers is not None and numbers.readable_share() >= _MOSTLY:
+    if numbers is not None and _are_numbers(cells, numbers):
         values = numbers.values[~np.isnan(numbers.values)]
         is_mark = values.min() == values.max() and len(values) < len(numbers.values)
         is_whole = np.isfinite(values).all() and (values == np.round(values)).all()
@@ -42,6 +48,13 @@ def _numeric_kind(cells: Cells, holds_tags: bool) -> str | None:
     if not cells.holds_lists and parse_dates(cells).readable_share() >= _MOSTLY:
         return "date"
     return "vector" if _are_vectors(cells) else None
+
+
+def _are_numbers(cells: Cells, numbers: Parsed) -> bool:
+    """Nearly all are, or many different ones stand beside a word or two such as `unknown`."""
+    if numbers.readable_share() >= _MOSTLY:
+        return True
+    return len(cells.texts) > 20 and 0 < len(np.unique(cells.codes[numbers.unreadable])) <= 2
 
 
 def _are_codes(cells: Cells, whole_numbers: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Cells read as numbers, dates or vectors. What cannot be read is NaN."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,10 @@ _THOUSANDS = {
     ",": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$",
 }
 _UNITS = r"^\p{Sc} ?| ?[\p{Sc}%]$"
-_GAP_WORDS = pa.array(["na", "n/a", "#n/a", "<na>", "nat", "null", "none", "\\n", "?", "-", "."])
+_GAP_WORDS = pa.array(
+    ["nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "\\n", "?", "-", "."]
+)
+_LARGEST_STRENGTH = 1e100
 _SECONDS_IN_A_DAY = 86_400
 
 
@@ -44,13 +48,18 @@ def decimal_mark(cells: Cells) -> str:
 
 def parse_numbers(cells: Cells, mark: str = ".") -> Parsed:
     if cells.holds_numbers or (mark == "." and not cells.holds_lists):
-        try:
-            # Most columns are plain, and are spared the work on their text.
+        # Most columns are plain, and are spared the work on their text.
+        with suppress(pa.ArrowInvalid):
             values = cells.values.cast(pa.float64(), safe=False)
             return Parsed(values.to_numpy(zero_copy_only=False), np.zeros(0, int))
-        except pa.ArrowInvalid:
-            pass
     return _parsed(cells, _to_numbers(cells.texts, mark))
+
+
+def parse_strengths(cells: Cells) -> np.ndarray:
+    """How much an id has the tag on each row. A gap is 1, and less than 0 is 0."""
+    values = parse_numbers(cells).values
+    _check_finite(cells, values[:, None])
+    return np.nan_to_num(values, nan=1).clip(0, _LARGEST_STRENGTH)
 
 
 def parse_dates(cells: Cells) -> Parsed:
@@ -105,11 +114,7 @@ def vectors_of(cells: Cells, width: int | None = None) -> np.ndarray:
 def mean_by_id(cells: Cells, values: np.ndarray) -> np.ndarray:
     """A row for each id: the mean of its cells' values, which must not be infinite."""
     values = values.reshape(len(values), -1)
-    if (infinite := np.isinf(values).any(axis=1)).any():
-        raise InputError(
-            f"{cells.place(int(infinite.argmax()))}: the value is infinite. "
-            "Write a finite number, or leave the cell empty."
-        )
+    _check_finite(cells, values)
     if len(values) == cells.id_count:
         means = np.empty_like(values)
         means[cells.owners] = values
@@ -118,6 +123,14 @@ def mean_by_id(cells: Cells, values: np.ndarray) -> np.ndarray:
     adder = csr_array((ones, (cells.owners, np.arange(len(values)))))
     with np.errstate(invalid="ignore"):
         return (adder @ np.nan_to_num(values)) / (adder @ ~np.isnan(values))
+
+
+def _check_finite(cells: Cells, values: np.ndarray) -> None:
+    if (infinite := np.isinf(values).any(axis=1)).any():
+        raise InputError(
+            f"{cells.place(int(infinite.argmax()))}: the value is infinite. "
+            "Write a finite number, or leave the cell empty."
+        )
 
 
 def _split_numbers(texts: pa.Array) -> pa.Array | None:

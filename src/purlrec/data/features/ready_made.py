@@ -83,6 +83,7 @@ def _checked(matrix: Any, name: str) -> Matrix:
     if issparse(matrix):
         matrix = csr_array(matrix.astype(np.float64, copy=True))
         matrix.sum_duplicates()
+        matrix.data[np.isnan(matrix.data)] = 0
     elif matrix.dtype not in (np.float32, np.float64):
         matrix = matrix.astype(np.float64)
     if np.isinf(matrix.data if issparse(matrix) else matrix).any():

@@ -3,15 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array
 
 from purlrec.data.features.ready_made import Matrix
 
 LINEAR_REACH = 4.0
 """How many standard deviations from the mean a number is taken at face value."""
+WILD_AMONG_COLUMNS = 30.0
+WILD_WITHIN_A_VECTOR = 100.0
+"""Numbers that came as one vector have more claim to be one than a table's columns have."""
 _NORMAL_DECILE_RANGE = 2.563
 _LONG_TAIL = 10.0
-_WILD_RATIO = 10.0
+_DWARFING = 1000.0
 
 
 class Scale(NamedTuple):
@@ -48,7 +51,7 @@ def knee_of(values: np.ndarray) -> float | None:
     low, median, high = np.quantile(values, [0.05, 0.5, 0.95], method="nearest")
     if median == low or high - median < _LONG_TAIL * (median - low):
         return None
-    return float(np.quantile(values[values > 0], 0.1))
+    return float(np.quantile(values[values > 0], 0.02))
 
 
 def bent(values: np.ndarray, knee: float | None) -> np.ndarray:
@@ -66,45 +69,70 @@ def standardised(values: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -
     return scores
 
 
-def shares_one_scale(vectors: np.ndarray) -> bool:
-    """Whether columns look like the axes of one space, as an embedding's do.
+def shares_one_scale(vectors: Matrix, wild_ratio: float) -> bool:
+    """Whether columns look like the axes of one space, as an embedding's or word counts do.
 
-    They do not if one's deviation is ten times the median's, or a tenth of it, or if they
+    They do not if one's deviation is `wild_ratio` times above or below the median's, or if they
     lie so far from the origin that all rows point the same way.
     """
-    filled = vectors[~np.isnan(vectors).all(axis=1)]
-    if len(filled) == 0 or np.isnan(filled).any():
-        return len(filled) == 0
-    if np.isin(filled, (0, 1)).all():
+    if is_mostly_zero(vectors):
         return True
+    vectors = dense(vectors)
+    gaps = np.isnan(vectors)
+    is_filled = ~gaps.all(axis=1)
+    if gaps[is_filled].any():
+        return False
     with np.errstate(over="ignore", invalid="ignore"):
-        means, variances = filled.mean(axis=0), filled.var(axis=0)
-        varying = variances[variances > 0]
-        if len(varying) == 0 or not np.isfinite(varying).all():
-            return False
-        ratios = np.sqrt(varying / np.median(varying))
-        is_near_origin = means @ means <= _WILD_RATIO * varying.sum()
-    return bool(is_near_origin and ratios.max() <= _WILD_RATIO and ratios.min() >= 1 / _WILD_RATIO)
+        axes = (vectors[is_filled, axis] for axis in np.flatnonzero(~is_constant(vectors)))
+        moments = [(axis.mean(dtype=np.float64), axis.var(dtype=np.float64)) for axis in axes]
+        if not moments or not np.isfinite(moments).all():
+            return not moments
+        means, variances = np.transpose(moments)
+        median = np.median(variances)
+        is_even = (
+            median / wild_ratio**2 < variances.min() <= variances.max() < median * wild_ratio**2
+        )
+        return bool(is_even and means @ means <= wild_ratio * variances.sum())
 
 
-def sparse_weights(matrix: csr_array) -> np.ndarray:
-    """1 for each column, but less for one whose entries are wildly larger than the others'."""
-    largest = abs(matrix).max(axis=0).toarray()
-    if not largest.any():
-        return np.ones(len(largest))
-    typical = np.median(largest[largest > 0])
-    is_wild = largest > _WILD_RATIO**2 * typical
-    return 1 / np.where(is_wild, largest, typical)
+def is_mostly_zero(vectors: Matrix) -> bool:
+    filled = np.count_nonzero(vectors.data if isinstance(vectors, csr_array) else vectors)
+    return bool(filled <= vectors.shape[0] * vectors.shape[1] / 2)
+
+
+def is_constant(vectors: Matrix) -> np.ndarray:
+    """For each axis."""
+    lowest, highest = _extremes(vectors)
+    return ~(lowest < highest)
+
+
+def common_weights(vectors: Matrix, tame: bool) -> np.ndarray:
+    """One weight for all axes, which brings entries near 1.
+
+    With `tame`, a constant axis gets none, and one that dwarfs the others is brought to their size.
+    """
+    lowest, highest = _extremes(vectors)
+    sizes = np.nan_to_num(np.maximum(-lowest, highest)).astype(np.float64)
+    is_used = lowest < highest if tame else sizes > 0
+    if not is_used.any():
+        return np.zeros(len(sizes))
+    if not tame:
+        return np.full(len(sizes), 1 / sizes.max())
+    typical = np.median(sizes[is_used])
+    return is_used / np.where(sizes > _DWARFING * typical, sizes, typical)
+
+
+def dense(vectors: Matrix) -> np.ndarray:
+    return vectors.toarray() if isinstance(vectors, csr_array) else vectors
 
 
 def to_sparse(matrix: Matrix) -> csr_array:
     """float32 rows without their gaps and zeros."""
-    if issparse(matrix):
+    if isinstance(matrix, csr_array):
         sparse = csr_array(matrix, dtype=np.float32, copy=True)
-        sparse.data[np.isnan(sparse.data)] = 0
         sparse.eliminate_zeros()
         return sparse
-    values = matrix.astype(np.float32)
+    values = matrix.astype(np.float32, order="C")
     kept = (values != 0) & ~np.isnan(values)
     columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
     starts = np.append(0, np.cumsum(kept.sum(axis=1))).astype(np.int32)
@@ -114,4 +142,15 @@ def to_sparse(matrix: Matrix) -> csr_array:
 def typical_length(rows: csr_array) -> float:
     """The root mean square of the lengths of the rows that are not empty."""
     filled = np.count_nonzero(np.diff(rows.indptr))
-    return float(np.sqrt(np.square(rows.data, dtype=np.float64).sum() / filled)) if filled else 1.0
+    return (
+        float(np.sqrt(np.einsum("i,i", rows.data, rows.data, dtype=np.float64) / filled))
+        if filled
+        else 1.0
+    )
+
+
+def _extremes(vectors: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Each axis's lowest and highest value."""
+    if isinstance(vectors, csr_array):
+        return vectors.min(axis=0).toarray(), vectors.max(axis=0).toarray()
+    return np.fmin.reduce(vectors), np.fmax.reduce(vectors)

@@ -21,6 +21,7 @@ from purlrec.errors import InputError
 
 _UNNAMED = ("", "Unnamed: 0")
 _NUMBER_TYPES = r"(U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE)"
+_SPACED_VECTOR = re.compile(r"\S+(\s+[-+.\d][-+.\deE]*){2,}")
 _LIST_TYPES = r"\[\d*\]"
 
 
@@ -67,10 +68,9 @@ def read_sheet(source: Any, role: str) -> Sheet:
         return Sheet(name, given, ids, matrix=matrix)
     if not is_path(source) and kind_of(source) is None:
         return _sheet(f"the list of {role}s", role, sequence_of_ids(source), {})
-    with open_table(source, is_id_list=True) as table:
-        id_column = table.id_sql(first_column(table))
-        others = {str(n): _cells_sql(table, n) for n in range(1, len(table.columns))}
-        rows = table.fetch({"0": id_column} | others)
+    table, rows = _fetch(source, is_id_list=True)
+    if table.layout is not None and rows.num_columns == 1 and _are_spaced_vectors(rows["0"]):
+        table, rows = _fetch(source, is_id_list=False)
     if is_path(source) and rows.num_rows == 0:
         raise no_ids_error(table)
     name = table.name if is_path(source) else f"the table of {role}s"
@@ -97,6 +97,19 @@ def first_column(table: Table) -> int:
 
 def no_ids_error(table: Table) -> InputError:
     return InputError(f"{table.name} has no ids. Give a file with one id on each line.")
+
+
+def _fetch(source: Any, is_id_list: bool) -> tuple[Table, pa.Table]:
+    with open_table(source, is_id_list=is_id_list) as table:
+        id_column = table.id_sql(first_column(table))
+        others = {str(n): _cells_sql(table, n) for n in range(1, len(table.columns))}
+        return table, table.fetch({"0": id_column} | others)
+
+
+def _are_spaced_vectors(lines: pa.ChunkedArray) -> bool:
+    """`Red mug` is one id, but `mug 0.1 -0.3` is an id and its features, as GloVe writes them."""
+    some = [str(line) for line in lines[1:20].to_pylist()]
+    return all(map(_SPACED_VECTOR.fullmatch, some)) and any("." in line for line in some)
 
 
 def _cells_sql(table: Table, position: int) -> str:

@@ -2,8 +2,7 @@
 
 from purlrec.data.features.columns import Column
 from purlrec.data.features.encoding import TERM_NOUNS
-from purlrec.data.features.learning import Lesson
-from purlrec.data.features.repeats import is_long
+from purlrec.data.features.lesson import Lesson
 from purlrec.data.features.sheet import Sheet
 from purlrec.data.text import counted, quoted
 
@@ -12,7 +11,7 @@ _MOST_SHOWN = 30
 
 def describe(sheet: Sheet, role: str, lesson: Lesson) -> list[str]:
     kept = [f"{quoted(column.name)} = {_kind(column)}" for column, _ in lesson.blocks]
-    rows = f", on {counted(len(sheet.given_ids), 'row')}" if is_long(sheet) else ""
+    rows = f", on {counted(len(sheet.given_ids), 'row')}" if lesson.is_long else ""
     layout = "" if sheet.id_column is None else f" (ids in {quoted(sheet.id_column)}{rows})"
     lines = [
         f"Features of {counted(len(sheet.ids), role)} from {sheet.name}{layout}: "
@@ -26,7 +25,8 @@ def describe(sheet: Sheet, role: str, lesson: Lesson) -> list[str]:
 
 def _kind(column: Column) -> str:
     if column.kind in TERM_NOUNS:
-        return f"{column.kind} ({counted(column.width, TERM_NOUNS[column.kind])})"
+        weighted = "".join(f", weighted by {quoted(name)}" for name in column.sources[1:])
+        return f"{column.kind} ({counted(column.width, TERM_NOUNS[column.kind])}{weighted})"
     if column.kind == "vector":
         scales = "" if column.spreads is None else ", each standardised"
         return f"vector ({counted(column.width, 'number')}{scales})"

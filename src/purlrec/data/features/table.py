@@ -10,7 +10,8 @@ from scipy.sparse import csr_array, vstack
 
 from purlrec.data.features.cells import Cells
 from purlrec.data.features.encoding import Encoding, compact, side_by_side
-from purlrec.data.features.learning import check_kinds, learn
+from purlrec.data.features.learning import learn
+from purlrec.data.features.overrides import check_kinds
 from purlrec.data.features.repeats import repeat_warnings
 from purlrec.data.features.sheet import Sheet, read_sheet
 from purlrec.data.features.summary import describe
@@ -83,7 +84,7 @@ def learn_features(
         return SideTable(sheet.given_ids, None, None, [], sheet.warnings)
     title = _title_column(sheet, title_col)
     lesson = learn(sheet, kinds, title)
-    warnings = [*sheet.warnings, *repeat_warnings(sheet), *lesson.warnings]
+    warnings = [*sheet.warnings, *lesson.warnings]
     features = None
     if lesson.blocks:
         encoding = Encoding([block.column for block in lesson.blocks])
@@ -103,7 +104,7 @@ def read_more(
     title = _title_column(sheet, title_col)
     features = None
     if encoding is not None:
-        warnings += repeat_warnings(sheet)
+        warnings += repeat_warnings(sheet, _has_tags(sheet, encoding))
         features = Features(sheet.ids, encoding.encode(sheet, warnings), encoding)
     elif sheet.columns != [title]:
         unused = listed([cells.name for cells in sheet.columns if cells is not title])
@@ -135,6 +136,12 @@ def coverage_warnings(features: Features, logged: np.ndarray, role: str, name: s
 
 def _some(ids: np.ndarray) -> str:
     return listed([spell(value) for value in ids[:_EXAMPLES].tolist()])
+
+
+def _has_tags(sheet: Sheet, encoding: Encoding) -> bool:
+    """Whether an id's several rows are several of its tags or texts."""
+    found = (sheet.named(c.name) for c in encoding.columns if c.kind in ("list", "text"))
+    return any(cells is not None and cells.varies_within_an_id() for cells in found)
 
 
 def _distinct(sheet: Sheet) -> np.ndarray:

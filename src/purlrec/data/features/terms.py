@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from purlrec.data.features.cells import LIST_MARK, Cells, without_point_zero
+from purlrec.data.features.parsing import parse_strengths
 
 _NOT_A_WORD = r"[^\pL\pN\pM]+"
 # Scripts that put no spaces between words.
@@ -36,17 +37,21 @@ def is_marked_list(texts: pa.Array) -> pa.Array:
     return pc.match_substring_regex(texts, rf"(?s)^({LIST_MARK}|\[.*\]$)")
 
 
-def count_terms(cells: Cells, kind: str, separator: str | None) -> tuple[pa.Array, csr_array]:
-    """The distinct terms, and how often each id has each."""
+def count_terms(
+    cells: Cells, kind: str, separator: str | None, strengths: Cells | None = None
+) -> tuple[pa.Array, csr_array]:
+    """The distinct terms, and how often or how strongly each id has each."""
     terms, parents = split(cells.texts, kind, separator)
     encoded = pc.dictionary_encode(terms)
     filled = cells.codes >= 0
-    has_text = _tally(cells.owners[filled], cells.codes[filled], cells.id_count, len(cells.texts))
-    has_text.data[:] = 1
-    text_terms = _tally(
-        parents, encoded.indices.to_numpy(), len(cells.texts), len(encoded.dictionary)
-    )
-    return encoded.dictionary, has_text @ text_terms
+    places = cells.owners[filled], cells.codes[filled]
+    amounts = np.ones(len(filled)) if strengths is None else parse_strengths(strengths)
+    has_text = csr_array((amounts[filled], places), shape=(cells.id_count, len(cells.texts)))
+    if strengths is None:
+        has_text.data[:] = 1
+    shape = len(cells.texts), len(encoded.dictionary)
+    has_term = csr_array((np.ones(len(parents)), (parents, encoded.indices.to_numpy())), shape)
+    return encoded.dictionary, has_text @ has_term
 
 
 def inverse_frequencies(holders: np.ndarray, id_count: int) -> np.ndarray:
@@ -59,10 +64,6 @@ def unit_rows(rows: csr_array) -> csr_array:
     lengths = np.sqrt(rows.power(2).sum(axis=1))
     rows.data /= np.repeat(lengths, np.diff(rows.indptr))
     return rows
-
-
-def _tally(rows: np.ndarray, columns: np.ndarray, height: int, width: int) -> csr_array:
-    return csr_array((np.ones(len(rows)), (rows, columns)), shape=(height, width))
 
 
 def _flat(lists: pa.Array) -> Parts:

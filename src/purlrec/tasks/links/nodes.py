@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from purlrec.data.features.learning import check_kinds
+from purlrec.data.features.overrides import check_kinds
 from purlrec.data.features.sheet import read_sheet
 from purlrec.data.features.table import Features
 from purlrec.data.graph import Graph
