@@ -101,8 +101,8 @@ def _test_table(purl: Row, baselines: list[Row]) -> str:
         by_user = np.nan
         if metric == "NDCG@5":
             by_user = paired_p(*(row.values("by_user").mean(axis=0) for row in (purl, best)))
-        figures = (ours - theirs).mean(), paired_p(ours, theirs), by_user
-        lines.append([metric, _label(best), *map(short, figures)])
+        chances = ("<.001" if p < 0.001 else short(p) for p in (paired_p(ours, theirs), by_user))
+        lines.append([metric, _label(best), short((ours - theirs).mean()), *chances])
     return table(["metric", "best baseline", "PURL's lead", "p over seeds", "p over users"], lines)
 
 
@@ -112,8 +112,8 @@ def _search_table(rows: list[Row]) -> str:
             _label(row),
             len(row.tried),
             ", ".join(f"{name} {row.settings[name]}" for name in row.open_choices),
-            row.validation["epochs"],
-            short(row.validation["merit"]),
+            row.epochs,
+            short(row.merit(row.settings)),
             round(row.cpu_seconds),
         ]
         for row in rows

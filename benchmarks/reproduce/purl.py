@@ -20,9 +20,11 @@ class PURL(Method):
     grid that training may use.
     """
 
+    choices = Method.choices | {"kl_weight": (1, 0.1, 0.01)}
+
     def __init__(self, feedback: Feedback, settings: Settings, seed: int) -> None:
         super().__init__(feedback, settings, seed)
-        self._progressive = ProgressivePrior()
+        self._progressive = ProgressivePrior(kl_weight=settings["kl_weight"])
         prior = settings.get("prior", self._progressive.prior)
         self._risk = PULoss(prior, settings.get("risk", "purl"), settings.get("loss", "logistic"))
         self._transport_batches = feedback.logged.batches(_PAIRS_TO_TRANSPORT, seed)

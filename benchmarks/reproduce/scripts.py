@@ -19,6 +19,10 @@ def links(lab: Lab) -> None:
     _keep_output(lab, "links", "links.py", "public")
 
 
+def clustering(lab: Lab) -> None:
+    _keep_output(lab, "clustering", "clustering.py", "paper")
+
+
 def run_script(command: list[str]) -> Result:
     script, *arguments = command
     process = [sys.executable, str(_BENCHMARKS / script), *arguments]

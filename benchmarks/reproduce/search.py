@@ -29,9 +29,12 @@ class Row:
     def values(self, figure: str) -> np.ndarray:
         return np.array([test[figure] for test in self.tests])
 
+    def merit(self, settings: Settings) -> float:
+        return self.tried[key_of(settings)]["merit"]
+
     @property
-    def validation(self) -> Result:
-        return self.tried[key_of(self.settings)]
+    def epochs(self) -> int:
+        return self.tried[key_of(self.settings)]["epochs"]
 
     @property
     def cpu_seconds(self) -> float:
@@ -66,7 +69,7 @@ def complete(lab: Lab, dataset: Dataset, rows: list[Row]) -> list[Row]:
         )
         for row, group, results in zip(rows, candidates, lab.run(jobs), strict=True):
             row.tried |= zip(map(key_of, group), results, strict=True)
-            row.settings = max(group or [row.settings], key=lambda s: row.tried[key_of(s)]["merit"])
+            row.settings = max(group or [row.settings], key=row.merit)
 
     jobs = ([_test_job(dataset, row, seed) for seed in lab.plan.seeds] for row in rows)
     for row, tests in zip(rows, lab.run(jobs), strict=True):
@@ -75,10 +78,14 @@ def complete(lab: Lab, dataset: Dataset, rows: list[Row]) -> list[Row]:
 
 
 def _candidates(row: Row, step: int, lab: Lab) -> list[Settings]:
-    open_choices = list(row.open_choices.items())[: 1 if lab.plan.is_quick else None]
-    if step >= len(open_choices):
+    sweeps = list(row.open_choices.items())
+    if "penalty" in row.open_choices:
+        # Accuracy peaks sharply in the penalty, so it ends with a finer look.
+        near = (round(row.settings["penalty"] * factor, 2) for factor in (0.6, 1.7))
+        sweeps.append(("penalty", (row.settings["penalty"], *near)))
+    if step >= len(sweeps[: 1 if lab.plan.is_quick else None]):
         return [] if row.tried else [row.settings]
-    name, values = open_choices[step]
+    name, values = sweeps[step]
     return [row.settings | {name: value} for value in lab.plan.some(values)]
 
 
@@ -89,4 +96,4 @@ def _validation_job(lab: Lab, dataset: Dataset, row: Row, settings: Settings) ->
 
 def _test_job(dataset: Dataset, row: Row, seed: int) -> Job:
     arguments = {"method": row.method, "settings": row.settings, "seed": seed}
-    return Job(train_and_test, dataset, arguments | {"epochs": row.validation["epochs"]})
+    return Job(train_and_test, dataset, arguments | {"epochs": row.epochs})

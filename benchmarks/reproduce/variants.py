@@ -76,7 +76,7 @@ def _sweep(lab: Lab, dataset: Dataset, experiment: str, sweeps: dict[str, tuple]
 
 def _table(name: str, values: tuple, rows: list[Row]) -> str:
     lines = (
-        [value, *(spread(row.values(metric)) for metric in METRICS), row.validation["epochs"]]
+        [value, *(spread(row.values(metric)) for metric in METRICS), row.epochs]
         for value, row in zip(values, rows, strict=True)
     )
     return table([name, *METRICS, "epochs"], lines)
