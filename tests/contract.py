@@ -21,6 +21,8 @@ QUICK_SETTINGS = {
     "purl": _FEW_FACTORS | {"risk": "smooth"},
     "biasmc": _FEW_FACTORS | {"alpha": 0.8},
     "shiftmc": _FEW_FACTORS,
+    "biasimc": _FEW_FACTORS | {"alpha": 0.8},
+    "shiftimc": _FEW_FACTORS,
 }
 
 

@@ -12,25 +12,30 @@ if TYPE_CHECKING:
     from purlrec.models.biasmc import BiasMC
     from purlrec.models.ease import EASE
     from purlrec.models.estimation import estimate_prior
+    from purlrec.models.inductive import BiasIMC, ShiftIMC
     from purlrec.models.loading import load
     from purlrec.models.neighbours import Neighbours
     from purlrec.models.popularity import Popularity
     from purlrec.models.purl import PURL
     from purlrec.models.shiftmc import ShiftMC
     from purlrec.report.evaluate import evaluate
+    from purlrec.tasks.clustering.cluster import cluster
     from purlrec.tasks.links.predict import predict_links
 
 __all__ = [
     "EASE",
     "PURL",
     "Auto",
+    "BiasIMC",
     "BiasMC",
     "InputError",
     "Log",
     "Neighbours",
     "Popularity",
     "PurlrecWarning",
+    "ShiftIMC",
     "ShiftMC",
+    "cluster",
     "estimate_prior",
     "evaluate",
     "load",
@@ -41,13 +46,16 @@ __all__ = [
 # Imported on first use, so that `purlrec --help` does not wait for Numba and pandas.
 _HOMES = {
     "Auto": "models.auto.model",
+    "BiasIMC": "models.inductive",
     "BiasMC": "models.biasmc",
     "EASE": "models.ease",
     "Log": "data.log",
     "Neighbours": "models.neighbours",
     "PURL": "models.purl",
     "Popularity": "models.popularity",
+    "ShiftIMC": "models.inductive",
     "ShiftMC": "models.shiftmc",
+    "cluster": "tasks.clustering.cluster",
     "estimate_prior": "models.estimation",
     "evaluate": "report.evaluate",
     "load": "models.loading",
@@ -57,6 +65,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("datasets", "torch"):
+        return import_module(f"purlrec.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'purlrec' has no attribute {name!r}")
     return getattr(import_module(f"purlrec.{_HOMES[name]}"), name)

@@ -4,15 +4,18 @@ from typing import Annotated
 
 import typer
 
+from purlrec.cli.cluster import cluster
 from purlrec.cli.demo import demo
 from purlrec.cli.evaluate import evaluate
 from purlrec.cli.fit import fit
 from purlrec.cli.info import info
+from purlrec.cli.items import audience, explain, similar
 from purlrec.cli.links import links
 from purlrec.cli.predict import predict
 from purlrec.cli.prior import prior
 from purlrec.cli.recommend import recommend
 from purlrec.cli.sample import sample
+from purlrec.cli.update import update
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -21,7 +24,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, fit, recommend, predict, prior, sample, evaluate, links, info):
+_COMMANDS = (
+    *(demo, fit, recommend, predict, prior, sample, evaluate),
+    *(similar, audience, explain, update, links, cluster, info),
+)
+for command in _COMMANDS:
     app.command()(command)
 
 

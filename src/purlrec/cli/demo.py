@@ -7,7 +7,7 @@ from purlrec.cli import options
 from purlrec.cli.messages import say
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
-from purlrec.cli.summary import describe_prior, percent
+from purlrec.models.description import describe_prior, percent
 from purlrec.models.registry import DEFAULT_MODEL, make_model
 
 if TYPE_CHECKING:

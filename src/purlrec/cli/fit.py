@@ -12,8 +12,8 @@ from purlrec.cli.log_options import LogFiles, LogFlags, with_flags
 from purlrec.cli.messages import note, say, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given, parse_settings
-from purlrec.cli.summary import summary_lines
 from purlrec.errors import InputError, warn
+from purlrec.models.description import summary_lines
 from purlrec.models.registry import DEFAULT_MODEL, MODEL_NAMES, make_model, model_class
 
 ModelOutput = Annotated[Path, Option("-o", metavar="MODEL", help="The model file to write.")]

@@ -3,7 +3,7 @@
 import purlrec
 from purlrec.cli import options
 from purlrec.cli.messages import say, say_json
-from purlrec.cli.summary import labelled, summary_lines
+from purlrec.models.description import labelled, summary_lines
 
 
 def info(model_file: options.ModelFile, as_json: options.AsJson = False) -> None:

@@ -13,8 +13,13 @@ PairsFile = Annotated[Path, Argument(metavar="PAIRS", help="A table of users and
 
 
 def predict(
-    model_file: options.ModelFile, pairs: PairsFile, output: options.TableOutput = None
+    model_file: options.ModelFile,
+    pairs: PairsFile,
+    users: options.MoreUsers = None,
+    items: options.MoreItems = None,
+    output: options.TableOutput = None,
 ) -> None:
     """Score given pairs, in the order given."""
-    check_table_output(output, inputs=[model_file, pairs])
-    write_result([purlrec.load(model_file).predict(pairs)], output)
+    check_table_output(output, inputs=[model_file, pairs, users, items])
+    model = purlrec.load(model_file)
+    write_result([model.predict(pairs, new_users=users, new_items=items)], output)

@@ -7,7 +7,7 @@ from purlrec.cli.log_options import LogFiles, LogFlags, with_flags
 from purlrec.cli.messages import say, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given
-from purlrec.cli.summary import describe_prior, percent
+from purlrec.models.description import describe_prior, percent
 
 
 @with_flags

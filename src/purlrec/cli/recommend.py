@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,8 @@ from typer import Argument, Option
 
 import purlrec
 from purlrec.cli import options
-from purlrec.cli.files import check_table_output, write_result
+from purlrec.cli.files import check_table_output, read_log, write_result
+from purlrec.cli.log_options import LogFlags, with_flags
 from purlrec.cli.progress import progress_bar
 from purlrec.errors import InputError
 
@@ -38,8 +40,13 @@ IncludeSeen = Annotated[
         help="Whether a user's logged items may be listed. If not given, only after --repeats.",
     ),
 ]
+History = Annotated[
+    Path | None,
+    Option("--history", metavar="LOG", help="List for this log's users, from its rows alone."),
+]
 
 
+@with_flags
 def recommend(
     model_file: options.ModelFile,
     named_users: NamedUsers = None,
@@ -49,24 +56,44 @@ def recommend(
     deny: Deny = None,
     include_seen: IncludeSeen = None,
     min_probability: options.MinProbability = None,
+    users_table: options.MoreUsers = None,
+    items_table: options.MoreItems = None,
     output: options.TableOutput = None,
+    history_file: History = None,
+    *,
+    flags: LogFlags,
 ) -> None:
     """List the best items for each user."""
+    from purlrec.data.baskets import read_history
     from purlrec.data.side_tables import read_ids
 
     if named_users and users_file is not None:
         raise InputError("Users are named both as arguments and by --for. Use one or the other.")
-    check_table_output(output, inputs=[model_file, users_file, allow, deny])
+    if history_file is None and flags.given():
+        flag = "--" + next(iter(flags.given())).replace("_", "-")
+        raise InputError(f"{flag} says how to read --history, which is not given. Leave it out.")
+    tables = users_file, allow, deny, users_table, items_table, history_file
+    check_table_output(output, inputs=[model_file, *tables])
     model = purlrec.load(model_file)
     users = (named_users or None) if users_file is None else read_ids(users_file)
+    history = history_file and read_history(history_file, partial(read_log, flags=flags))
     blocks = model.recommend_blocks(
-        users, k, allow=allow, deny=deny, include_seen=include_seen, min_probability=min_probability
+        users,
+        k,
+        allow=allow,
+        deny=deny,
+        include_seen=include_seen,
+        min_probability=min_probability,
+        history=history,
+        new_users=users_table,
+        new_items=items_table,
     )
     if output is None:
         # No bar: it would be drawn through the rows on the same screen.
         write_result(blocks, output)
         return
-    total = len(model.users_ if users is None else users)
+    everyone = model.users_ if history is None else history.users
+    total = len(everyone if users is None else users)
     with closing(_with_progress(blocks, total)) as counted_blocks:
         write_result(counted_blocks, output)
 
@@ -79,4 +106,4 @@ def _with_progress(
         for block in blocks:
             yield block
             done += int((block["rank"] == 1).sum())
-            report("Listing", done, users)
+            report("Listing", min(done, users), users)

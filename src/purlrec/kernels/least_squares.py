@@ -17,6 +17,8 @@ from purlrec.kernels.compiler import Floats, Ints, kernel
 
 # Below this squared residual, float32 products underflow and a step would be 0/0.
 _SOLVED = 1e-20
+# And past this share of the first, it is only rounding.
+_SOLVED_SHARE = 1e-10
 
 
 @kernel
@@ -65,13 +67,15 @@ def improve_rows(
             h, c = other[indices[entry]], weights[entry]
             _add_scaled(residual, c * wanted - (c - one) * _dot(h, w), h)
 
-        previous = one
-        for _ in range(steps):
+        previous, enough = one, _SOLVED
+        for step in range(steps):
             size = np.float32(0)
             for f in range(rank):
                 size += residual[f] * residual[f] * inverse[f]
-            if size < _SOLVED:
+            if size < enough:
                 break
+            if step == 0:
+                enough = max(_SOLVED_SHARE * size, _SOLVED)
             carried = size / previous
             for f in range(rank):
                 direction[f] = residual[f] * inverse[f] + carried * direction[f]

@@ -50,21 +50,30 @@ def list_tables(fitted: Fitted, request: ListRequest, threads: int | None) -> It
     for first in range(0, len(blocks), blocks_per_table):
         # A pool for each table: one held open across a yield would limit the caller's BLAS.
         with Pool(threads) as pool:
-            parts = list(pool.map(list_block, blocks[first : first + blocks_per_table]))
-        lists = Lists(*map(np.concatenate, zip(*parts, strict=True)))
+            lists = Lists.joined(pool.map(list_block, blocks[first : first + blocks_per_table]))
         probabilities = fitted.probabilities(
             request.rows[lists.positions], lists.items, lists.scores
         )
         if request.min_probability is not None:
             kept = probabilities >= np.float32(request.min_probability)
             lists, probabilities = lists.only(kept), probabilities[kept]
-        yield {
+        table = {
             "user": request.ids[lists.positions],
             "item": fitted.items.take(lists.items),
             "rank": lists.ranks + 1,
             "score": fitted.shown(lists.scores),
             "probability": probabilities,
         }
+        yield with_titles(table, fitted, "item")
+
+
+def with_titles(table: Columns, fitted: Fitted, beside: str) -> Columns:
+    """If the model has titles, a column of them follows the ids in the column `beside`."""
+    if fitted.titles is None:
+        return table
+    columns = list(table.items())
+    columns.insert(list(table).index(beside) + 1, ("title", fitted.titles.of(table[beside])))
+    return dict(columns)
 
 
 def pair_table(
@@ -84,16 +93,18 @@ def pair_table(
     with Pool(threads) as pool:
         scores[known] = score_pairs(fitted.scorer, fitted.log, rows, items, pool)
     probabilities[known] = fitted.probabilities(rows, items, scores[known])
-    return {
+    table = {
         "user": user_ids,
         "item": item_ids,
         "score": fitted.shown(scores),
         "probability": probabilities,
     }
+    return with_titles(table, fitted, "item")
 
 
 def warn_of_fallbacks(fitted: Fitted, ids: np.ndarray, rows: Ints) -> None:
-    reasons = {"unknown user": rows < 0, "unlogged user": (rows >= 0) & (fitted.counts(rows) == 0)}
+    is_idle = (rows >= 0) & (fitted.counts(rows) == 0) & ~fitted.is_described(rows)
+    reasons = {"unknown user": rows < 0, "unlogged user": is_idle}
     for noun, which in reasons.items():
         if which.any():
             warn(

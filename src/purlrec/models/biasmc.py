@@ -1,6 +1,7 @@
 """BiasMC: least squares in which the logged cells weigh more (Hsieh et al. 2015)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from scipy.sparse import csr_array
 
@@ -29,7 +30,7 @@ class BiasMC(CompletionModel):
     """
 
     name = "biasmc"
-    _solvers = ("factored", "convex")
+    _solvers: ClassVar[tuple[str, ...]] = ("factored", "convex")
 
     alpha: float | None = None
 
@@ -40,12 +41,12 @@ class BiasMC(CompletionModel):
 
     def _choose_settings(self, fitting: Fitting, prior: float) -> Settings:
         alpha = None if self.alpha is None else float(self.alpha)
-        rank = self._rank(fitting)
+        rank, noise = self._rank(fitting), self._noise_level(fitting)
         if alpha is not None or self.prior is None:
             search = Search(fitting, self._train)
-            return self._final(choose_biased(search, fitting, rank, alpha, self.penalty))
-        search = self._estimating_search(fitting, prior)
-        wide = choose_biased(search, fitting, rank, 1 - fitting.density / prior / 2, self.penalty)
+            return self._final(choose_biased(search, fitting, rank, alpha, self.penalty, noise))
+        search, alpha = self._estimating_search(fitting, prior), 1 - fitting.density / prior / 2
+        wide = choose_biased(search, fitting, rank, alpha, self.penalty, noise)
         return self._final(self._with_best_rank(search, wide))
 
     def _objective(self, log: csr_array, settings: Settings) -> Objective:

@@ -32,20 +32,26 @@ def shifted_objective(log: csr_array, settings: Settings) -> Objective:
 
 
 def train_biased(log: csr_array, settings: Settings, fitting: Fitting) -> LowRank:
-    return _solve(log, biased_objective(log, settings), settings, fitting, boxed=False)
+    return solve(log, biased_objective(log, settings), settings, fitting, boxed=False)
 
 
 def train_shifted(log: csr_array, settings: Settings, fitting: Fitting) -> LowRank:
-    return _solve(log, shifted_objective(log, settings), settings, fitting, boxed=True)
+    return solve(log, shifted_objective(log, settings), settings, fitting, boxed=True)
 
 
 def choose_biased(
-    search: Search, fitting: Fitting, rank: int, alpha: float | None, penalty: float | None
+    search: Search,
+    fitting: Fitting,
+    rank: int,
+    alpha: float | None,
+    penalty: float | None,
+    noise_level: float | None = None,
 ) -> Settings:
     """Search for whichever of `alpha` and `penalty` is None."""
+    unit = noise_level or fitting.noise_level
 
     def at_weight(weight: float, shrinkage: float) -> Settings:
-        guess = shrinkage * fitting.noise_level * weight**0.5 * 2 / (1 + weight)
+        guess = shrinkage * unit * weight**0.5 * 2 / (1 + weight)
         chosen = guess if penalty is None else float(penalty)
         return {"alpha": alpha or weight / (1 + weight), "penalty": chosen}
 
@@ -74,7 +80,7 @@ def choose_rank(search: Search, wide: Settings) -> Settings:
     return wide if best is wide else search.climb(best, [rank_step, scaled("penalty", 2)])
 
 
-def _solve(
+def solve(
     log: csr_array, objective: Objective, settings: Settings, fitting: Fitting, boxed: bool
 ) -> LowRank:
     if settings["solver"] == "convex":

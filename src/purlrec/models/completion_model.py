@@ -11,12 +11,14 @@ from scipy.sparse import csr_array
 from purlrec.data.log import Log
 from purlrec.errors import InputError
 from purlrec.kernels.compiler import Floats
+from purlrec.models.abilities.factors import LeastSquaresAbilities
 from purlrec.models.checks import check_choice
 from purlrec.models.completion import choose_rank
 from purlrec.models.factor_model import FactorModel
 from purlrec.models.fitting import Fitting, Settings
 from purlrec.models.folds import HELD_OUT_SHARE
 from purlrec.models.search import Search
+from purlrec.scoring.low_rank import LowRank
 from purlrec.scoring.scorer import Scorer
 from purlrec.solvers.convex import MOST_CELLS
 from purlrec.solvers.least_squares import Objective
@@ -32,6 +34,12 @@ class CompletionModel(FactorModel):
 
     @abstractmethod
     def _objective(self, log: csr_array, settings: Settings) -> Objective: ...
+
+    @abstractmethod
+    def _train(self, log: csr_array, settings: Settings, fitting: Fitting) -> LowRank: ...
+
+    def _noise_level(self, fitting: Fitting) -> float:
+        return fitting.noise_level
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -65,6 +73,11 @@ class CompletionModel(FactorModel):
     def _with_best_rank(self, search: Search, wide: Settings) -> Settings:
         is_open = self.rank is None and self.penalty is None and self.solver != "convex"
         return choose_rank(search, wide) if is_open else wide
+
+    def _finished(self, scorer: Scorer, settings: Settings, fitting: Fitting) -> Scorer:
+        if self.epochs is not None or not isinstance(scorer, LowRank):
+            return scorer
+        return LeastSquaresAbilities(scorer, settings, fitting.log).settled(fitting.pool)
 
     def _fold_settings(self, settings: Settings) -> Settings:
         return settings | {"solver": "factored"} if self.solver == "convex" else settings

@@ -9,11 +9,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from purlrec.data.ids import Vocabulary
+from purlrec.data.log import Log
+from purlrec.data.titles import Titles
+from purlrec.errors import InputError
 from purlrec.kernels.compiler import Floats, Ints
+from purlrec.models.cold.scorers import ColdItems, ColdUsers, WithColdItems
+from purlrec.models.ledger import Ledger
+from purlrec.models.sides import Side
 from purlrec.prior.calibration import Calibration, capped
 from purlrec.prior.estimate import PriorEstimate
 from purlrec.scoring.popular import Popular, WithFallback
-from purlrec.scoring.scorer import Scorer
+from purlrec.scoring.scorer import Scorer, Switched, row_counts, stored_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +41,69 @@ class Fitted:
     accuracy: dict[str, float]
     tried: list[dict[str, Any]]
     warnings: list[str]
+    # Files of format 1 lack the rest.
+    titles: Titles | None = None
+    title_column: str | None = None
+    user_side: Side | None = None
+    item_side: Side | None = None
+    cold_users: ColdUsers | None = None
+    cold_items: ColdItems | None = None
+    ledger: Ledger | None = None
 
     @cached_property
-    def scorer(self) -> WithFallback:
-        return WithFallback(self.trained, self.popular)
+    def scorer(self) -> Scorer:
+        """For every user and item: by history if there is one, else by features or popularity."""
+        scorer: Scorer = WithFallback(self.trained, self.popular)
+        if self.cold_users is not None:
+            by_features = self.cold_users.scorer(self.log, self.user_features, self.popular)
+            scorer = Switched(scorer, by_features, self._is_described)
+        elif self._is_described.any():
+            scorer = Switched(scorer, self.trained, self._is_described)
+        if self.cold_items is not None and len(self.cold_items.evidence.items):
+            scorer = WithColdItems(scorer, self.cold_items)
+        return scorer
+
+    @cached_property
+    def user_features(self) -> csr_array | None:
+        return None if self.user_side is None else self.user_side.matrix(self.users)
+
+    @cached_property
+    def item_features(self) -> csr_array | None:
+        return None if self.item_side is None else self.item_side.matrix(self.items)
+
+    @property
+    def scores_unlogged_items(self) -> bool:
+        """Whether features stand in for an item's positives."""
+        return self.cold_items is not None or getattr(self.trained, "item_map", None) is not None
+
+    def is_described(self, rows: Ints) -> np.ndarray:
+        """Which users have no history, and features that stand in for it."""
+        return self._is_described[rows] & (rows >= 0)
+
+    @cached_property
+    def _is_described(self) -> np.ndarray:
+        uses_them = self.cold_users or getattr(self.trained, "user_map", None) is not None
+        if not uses_them or self.user_features is None:
+            return np.zeros(len(self.users), bool)
+        return (row_counts(self.log) == 0) & (row_counts(self.user_features) > 0)
+
+    def rows(self) -> Log:
+        """The log as it was read, with all updates."""
+        ledger = self.ledger
+        if ledger is None:
+            if self.horizon is not None or (self.log.data != 1).any():
+                raise InputError(
+                    "The model's file has format 1, which kept no times and no weights, and this "
+                    "needs them. Fit the model again: --like makes that quick."
+                )
+            ledger = Ledger(None, None, None, None, [], self.log.nnz, None)
+        return ledger.log(self.users, self.items, self.log)
+
+    @cached_property
+    def now(self) -> float | None:
+        """A timed model's clock: the last moment that it has seen, in days since 1970."""
+        events = None if self.horizon is None else self.rows().events
+        return None if events is None else float(events.days.max())
 
     @property
     def horizon(self) -> float | None:
@@ -65,20 +130,24 @@ class Fitted:
         return np.where(rows >= 0, self.log.indptr[rows + 1] - self.log.indptr[rows], 0)
 
     def is_logged(self, rows: Ints, items: Ints) -> np.ndarray:
-        if len(rows) == 0:  # SciPy would answer with a sparse array.
-            return np.zeros(0, bool)
-        return (self.log[rows.clip(min=0), items] > 0) & (rows >= 0)
+        return (stored_at(self.log, rows.clip(min=0), items) > 0) & (rows >= 0)
 
     def probabilities(self, rows: Ints, items: Ints, scores: Floats) -> Floats:
         """See `meaning`. NaN where it is not known."""
         if self.calibration is None:
             return np.full(len(rows), np.nan, np.float32)
-        chances = self.calibration.chances(scores, self.counts(rows))
+        counts, is_new = self.counts(rows), rows < 0
+        if self.cold_users is not None:
+            is_new |= self.is_described(rows)
+        elif (is_described := self.is_described(rows)).any():
+            # An inductive model scores them as it does logged users, so they take a typical curve.
+            counts[is_described] = self.calibration.typical_count
+        chances = self.calibration.chances(scores, counts)
         if self.horizon is not None:
             if not self.trained.repeats:
                 chances[self.is_logged(rows, items)] = np.nan
             return chances
-        # A stranger is taken for an average user, of whose positives the log shows none.
-        chances[rows < 0] = capped(scores[rows < 0] / self.estimate.label_rate)
+        # A new user is taken for an average one, of whose positives the log shows none.
+        chances[is_new] = capped(scores[is_new] / self.estimate.label_rate)
         chances[self.is_logged(rows, items)] = 1
         return chances

@@ -13,7 +13,7 @@ from purlrec.kernels.pool import Pool
 from purlrec.prior.rates import held_out_chance
 from purlrec.scoring.ladder import unlogged_ladders
 from purlrec.scoring.ranking import open_scores, score_pairs, top_k, user_blocks
-from purlrec.scoring.scorer import Queries, Scorer, entry_rows
+from purlrec.scoring.scorer import Queries, Scorer, entry_rows, stored_at
 
 Chance: TypeAlias = Callable[[Floats], Floats]
 
@@ -43,11 +43,8 @@ class Fold:
 
         def total(block: slice) -> float:
             users = self.judges[block]
-            lists = top_k(open_scores(scorer, Queries.from_log(self.train, users)), LIST_LENGTH)
-            truth = self.held_out[users]
-            ideal = np.cumsum(_DISCOUNTS)[np.minimum(np.diff(truth.indptr), LIST_LENGTH) - 1]
-            hits = truth[lists.positions, lists.items] > 0
-            return float(np.sum(hits * _DISCOUNTS[lists.ranks] / ideal[lists.positions]))
+            scores = open_scores(scorer, Queries.from_log(self.train, users))
+            return float(list_ndcgs(scores, self.held_out[users]).sum())
 
         blocks = user_blocks(len(self.judges), self.train.shape[1])
         return sum(pool.map(total, blocks)) / max(len(self.judges), 1)
@@ -116,7 +113,7 @@ class Folds:
 
     def __getitem__(self, number: int) -> Fold:
         is_held_out = self._numbers == number
-        return self.fold_of(_select(self._log, ~is_held_out), _select(self._log, is_held_out))
+        return self.fold_of(*split_entries(self._log, is_held_out))
 
     def fold_of(self, train: csr_array, held_out: csr_array) -> Fold:
         can_judge = (np.diff(train.indptr) > 0) & (np.diff(held_out.indptr) > 0)
@@ -124,6 +121,19 @@ class Folds:
         return Fold(
             train, held_out, np.sort(judges), np.sort(self.shuffled_users[:_USERS_TO_JUDGE])
         )
+
+
+def list_ndcgs(scores: Floats, truth: csr_array) -> Floats:
+    """For each row, how well its highest scores find its true cells."""
+    lists = top_k(scores, LIST_LENGTH)
+    ideal = np.cumsum(_DISCOUNTS)[np.minimum(np.diff(truth.indptr), LIST_LENGTH) - 1]
+    hits = stored_at(truth, lists.positions, lists.items) > 0
+    return np.bincount(lists.positions, hits * _DISCOUNTS[lists.ranks], len(scores)) / ideal
+
+
+def split_entries(log: csr_array, is_held_out: np.ndarray) -> tuple[csr_array, csr_array]:
+    """The entries to train on, and those held out."""
+    return _select(log, ~is_held_out), _select(log, is_held_out)
 
 
 def _select(log: csr_array, mask: np.ndarray) -> csr_array:

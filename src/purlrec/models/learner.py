@@ -8,9 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from purlrec.data.features.table import Features
 from purlrec.data.labels import Labels
 from purlrec.data.log import Log
+from purlrec.data.merging import fingerprint
 from purlrec.errors import InputError
+from purlrec.models.abilities.base import Abilities, Change
+from purlrec.models.abilities.choice import abilities_of
 from purlrec.models.budget import Budget
 from purlrec.models.calibrating import calibrate
 from purlrec.models.checks import (
@@ -22,6 +26,8 @@ from purlrec.models.checks import (
 from purlrec.models.estimation import find_prior
 from purlrec.models.fitted import Fitted
 from purlrec.models.fitting import Fitting, Settings
+from purlrec.models.ledger import Ledger
+from purlrec.models.sides import Side
 from purlrec.prior.calibration import Calibration
 from purlrec.scoring.popular import Popular
 from purlrec.scoring.ranking import score_pairs
@@ -42,6 +48,8 @@ class Learner(ABC):
     name: ClassVar[str]
     _score_range: ClassVar[tuple[float, ...]] = ()
     _calibration_folds: ClassVar[int] = 5
+    _uses_features: ClassVar[bool] = False
+    _uses_times: ClassVar[bool] = False
 
     prior: float | str | None = None
     probabilities: bool = True
@@ -77,12 +85,16 @@ class Learner(ABC):
         self, log: Log, labels: Labels | None, like: Fitted | None, fitting: Fitting
     ) -> Fitted:
         estimate = find_prior(fitting, self._given_prior, labels)
+        user_side = self._side(log.user_features, "user", log, fitting)
+        item_side = self._side(log.item_features, "item", log, fitting)
+        fitting.user_features = user_side and user_side.matrix(log.users)
+        fitting.item_features = item_side and item_side.matrix(log.items)
         if like is None:
             settings = self._choose_settings(fitting, estimate.prior)
         else:
             settings = self._settings_like(like, fitting, estimate.prior)
         fitting.stage = "Training on the whole log"
-        scorer = self._train(fitting.log, settings, fitting)
+        scorer = self._finished(self._train(fitting.log, settings, fitting), settings, fitting)
         fitted = Fitted(
             users=log.users,
             items=log.items,
@@ -97,16 +109,57 @@ class Learner(ABC):
             accuracy=fitting.accuracy,
             tried=fitting.tried,
             warnings=fitting.warnings,
+            titles=log.titles,
+            title_column=log.account.columns.get("title"),
+            user_side=user_side,
+            item_side=item_side,
+            ledger=self._ledger(log),
         )
-        if not self.probabilities:
-            return fitted
-        calibration = self._calibrate(fitted, fitting)
+        calibration = self._calibrate(fitted, fitting) if self.probabilities else None
+        fitted = self._with_cold_start(fitted, calibration, fitting)
         if calibration is not None and labels is not None and fitted.horizon is None:
             scores = score_pairs(
                 fitted.scorer, fitted.log, labels.rows, labels.columns, fitting.pool
             )
             calibration = calibration.corrected(scores, fitted.counts(labels.rows), labels.labels)
         return replace(fitted, calibration=calibration)
+
+    def _side(
+        self, features: Features | None, role: str, log: Log, fitting: Fitting
+    ) -> Side | None:
+        """The features that the model will use of users, or of items."""
+        if features is not None and not self._uses_features:
+            fitting.warn(
+                f"{self.name} makes no use of {role} features. auto, biasimc and shiftimc do."
+            )
+        return Side.whole(features) if features is not None and self._uses_features else None
+
+    def _with_cold_start(
+        self, fitted: Fitted, calibration: Calibration | None, fitting: Fitting
+    ) -> Fitted:
+        """Add Scorers for unlogged users and items, if the trained one cannot score them."""
+        return fitted
+
+    def _ledger(self, log: Log) -> Ledger:
+        log = log if self._uses_times else replace(log, events=None)
+        return Ledger.of(log, self._amounts(log), [fingerprint(log)])
+
+    def _finished(self, scorer: Scorer, settings: Settings, fitting: Fitting) -> Scorer:
+        """Last touches, which the Scorers of the folds can do without."""
+        return scorer
+
+    def _new_abilities(self, fitted: Fitted) -> Abilities:
+        settings = fitted.settings
+        if settings.get("prior") == "ppt":
+            settings = settings | {"prior": fitted.training_prior}
+        return abilities_of(fitted.trained, settings, fitted.log)
+
+    def _update(
+        self, fitted: Fitted, settings: Settings, change: Change, fitting: Fitting
+    ) -> Scorer:
+        """The trained Scorer with new rows folded in. All but `fitted` are of the changed log."""
+        updated = self._new_abilities(fitted).updated(change, fitting.pool)
+        return updated or self._train(change.log, settings, fitting)
 
     def _settings_like(self, other: Fitted, fitting: Fitting, prior: float) -> Settings:
         """Another fit's settings, but for this log's prior and any that were given."""
@@ -149,13 +202,13 @@ class Learner(ABC):
         """What raises a positive's weight, if anything."""
         return log.weights
 
-    def _own_weights(self, log: Log) -> csr_array:
+    def _own_weights(self, log: Log, usual_amount: float | None = None) -> csr_array:
         """How much each positive counts in training: 1 for the median one, and all 1 by default.
 
         A weight is an amount, such as 500 plays, and its logarithm is what tells of interest.
         """
         weights = np.ones(log.positives, np.float32)
         if (amounts := self._amounts(log)) is not None:
-            relative = amounts / np.median(amounts.astype(np.float64))
+            relative = amounts / (usual_amount or np.median(amounts.astype(np.float64)))
             weights *= (1 + np.log1p(relative)) / (1 + np.log(2))
         return csr_array((weights, log.counts.indices, log.counts.indptr), shape=log.shape)

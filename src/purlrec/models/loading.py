@@ -15,5 +15,5 @@ def load(path: str | PathLike[str]) -> Recommender:
     """
     content = read_model_file(path)
     model = model_class(content["model"])().set_params(**content["given"])
-    model._fitted = content["fitted"]
+    model._fitted, model._format_version = content["fitted"], content["format_version"]
     return model

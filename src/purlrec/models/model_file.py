@@ -21,7 +21,7 @@ from purlrec.data.output import replacing
 from purlrec.errors import InputError
 from purlrec.models.registry import part_class, part_kind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Arrays: TypeAlias = dict[str, np.ndarray]
 
@@ -52,7 +52,7 @@ def read_model_file(path: str | PathLike[str]) -> dict[str, Any]:
                 f"{path} has format version {version}, and this purlrec reads up to "
                 f"{FORMAT_VERSION}. Upgrade purlrec."
             )
-        return _unpack(description, arrays)
+        return _unpack(description, arrays) | {"format_version": version}
     except InputError:
         raise
     except OSError as error:

@@ -1,6 +1,7 @@
 """ShiftMC: least squares towards a target that undoes the hiding (Hsieh et al. 2015)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from scipy.sparse import csr_array
 
@@ -26,13 +27,13 @@ class ShiftMC(CompletionModel):
     """
 
     name = "shiftmc"
-    _solvers = ("factored", "bounded", "convex")
+    _solvers: ClassVar[tuple[str, ...]] = ("factored", "bounded", "convex")
     _score_range = (0.0, 1.0)
 
     def _choose_settings(self, fitting: Fitting, prior: float) -> Settings:
         start = {
             "prior": prior,
-            "penalty": self._penalty(1.5 * fitting.noise_level * prior / fitting.density),
+            "penalty": self._penalty(1.5 * self._noise_level(fitting) * prior / fitting.density),
             "rank": self._rank(fitting),
             "epochs": SEARCH_SWEEPS,
             "solver": "bounded" if self.solver == "bounded" else "factored",

@@ -46,16 +46,21 @@ class Calibration:
     correction: NDArray[np.floating] | None = None
     """From labels: (a, b), so that the chance is σ(a + b · ln value)."""
 
+    @property
+    def typical_count(self) -> int:
+        """A count on the middle curve."""
+        return int(self.least_counts[len(self.least_counts) // 2])
+
     def chances(self, scores: NDArray, counts: NDArray) -> NDArray[np.float32]:
         """For unlogged cells whose users have logged `counts` items."""
-        values = self._values(scores, counts)
+        values = self.values(scores, counts)
         if self.correction is not None:
             values = expit(self.correction[0] + self.correction[1] * _log(values))
         return capped(values).astype(np.float32)
 
     def corrected(self, scores: NDArray, counts: NDArray, labels: NDArray[np.bool_]) -> Self:
         """Rescale the chances to fit labelled cells, if these clearly contradict them."""
-        values = self._values(scores, counts)
+        values = self.values(scores, counts)
         signs, evidence = np.where(labels, 1, -1), _log(values)
 
         def deviance(line: NDArray) -> float:
@@ -70,12 +75,22 @@ class Calibration:
             return self
         return type(self)(self.least_counts, self.curves, best.x)
 
-    def _values(self, scores: NDArray, counts: NDArray) -> NDArray[np.floating]:
+    def values(self, scores: NDArray, counts: NDArray) -> NDArray[np.floating]:
+        """The curves' own values. `scores` has a score, or a row of them, for each of `counts`."""
+        return self._read([(curve.scores, curve.values) for curve in self.curves], scores, counts)
+
+    def scores_for(self, values: NDArray, counts: NDArray) -> NDArray[np.floating]:
+        """The inverse of `values`, as far as the curves reach."""
+        return self._read([(curve.values, curve.scores) for curve in self.curves], values, counts)
+
+    def _read(
+        self, lines: list[tuple[NDArray, NDArray]], inputs: NDArray, counts: NDArray
+    ) -> NDArray[np.floating]:
         levels = np.searchsorted(self.least_counts, counts, side="right") - 1
-        values = np.empty(len(scores))
-        for level, curve in enumerate(self.curves):
-            values[levels == level] = np.interp(scores[levels == level], curve.scores, curve.values)
-        return values
+        outputs = np.empty(inputs.shape)
+        for level in np.unique(levels):
+            outputs[levels == level] = np.interp(inputs[levels == level], *lines[level])
+        return outputs
 
 
 def capped(chances: NDArray) -> NDArray:

@@ -16,6 +16,7 @@ _PROPOSALS = 50
 _TOP = 10
 # A candidate's score lies within ±this. Logged items lie above, and all others below.
 _BOUND = 20
+OTHERS_LEVEL = -1.5 * _BOUND
 
 
 class Candidates(NamedTuple):
@@ -85,7 +86,7 @@ class Combined(Scorer):
         with np.errstate(invalid="ignore"):  # Logged cells are −inf here, and are set below.
             scores /= 1 + np.abs(scores)
         scores *= _BOUND / 2
-        scores -= 1.5 * _BOUND
+        scores += OTHERS_LEVEL
         scores[positions, items] = self.network(features).clip(-_BOUND, _BOUND)
         if not self.repeats:
             scores[entry_rows(queries.history), queries.history.indices] = _BOUND + 1

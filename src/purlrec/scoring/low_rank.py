@@ -1,12 +1,14 @@
 """Scores that are dot products of a user's and an item's factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.sparse import pair_products
-from purlrec.scoring.scorer import Queries, Scorer
+from purlrec.scoring.moves import Move
+from purlrec.scoring.scorer import Queries, Scorer, row_counts
 
 # BLAS sums the rows at a block's ragged edge in another order. Padding to whole tiles keeps a
 # user's scores, and so the order of near ties, the same alone and in a batch.
@@ -27,3 +29,40 @@ class LowRank(Scorer):
         return pair_products(
             users, positions.astype(np.int32), self.item_factors, items.astype(np.int32)
         )
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureFactors(LowRank):
+    """Factors that follow from features, so that a newcomer has them too. See `mapped`."""
+
+    user_map: Floats | None
+    """None for a side that uses its ids."""
+    item_map: Floats | None
+
+
+def mapped(features: csr_array, feature_map: Floats) -> Floats:
+    """A map has factors for each feature, and in its last row those that all rows share."""
+    return features @ feature_map[:-1] + feature_map[-1]
+
+
+def regridded(
+    scorer: FeatureFactors,
+    users: Move,
+    items: Move,
+    user_features: csr_array | None,
+    item_features: csr_array | None,
+) -> FeatureFactors:
+    """On a wider grid, whose rows get the factors that their features imply."""
+
+    def side(old: Floats, move: Move, features: csr_array | None, by: Floats | None) -> Floats:
+        factors = move.spread(old)
+        if features is not None and by is not None:
+            rows = np.flatnonzero((move.origins < 0) | (row_counts(features) > 0))
+            factors[rows] = mapped(features[rows], by)
+        return factors
+
+    return replace(
+        scorer,
+        user_factors=side(scorer.user_factors, users, user_features, scorer.user_map),
+        item_factors=side(scorer.item_factors, items, item_features, scorer.item_map),
+    )

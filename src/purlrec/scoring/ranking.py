@@ -1,5 +1,6 @@
 """From any Scorer to lists, pairs' scores and ranks, a block of users at a time."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,11 @@ class Lists(NamedTuple):
     ranks: Ints
     """From 0."""
     scores: Floats
+
+    @classmethod
+    def joined(cls, blocks: Iterable["Lists"]) -> "Lists":
+        none = cls(*np.zeros((3, 0), np.int32), np.zeros(0, np.float32))
+        return cls(*map(np.concatenate, zip(none, *blocks, strict=True)))
 
     def only(self, kept: np.ndarray) -> "Lists":
         """The rows where `kept` is true, with no gaps in their ranks."""

@@ -26,6 +26,9 @@ class Queries:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def only(self, positions: Ints) -> Self:
+        return type(self)(self.history[positions], self.rows[positions])
+
     @property
     def counts(self) -> Ints:
         """How many items each one has logged."""
@@ -65,6 +68,26 @@ class WithoutLoops(Scorer):
         return np.where(queries.rows[positions] == items, -np.inf, scores)
 
 
+@dataclass(frozen=True, eq=False)
+class Switched(Scorer):
+    """`special` for some rows, and `usual` for the others and for strangers."""
+
+    usual: Scorer
+    special: Scorer
+    is_special: np.ndarray
+
+    @property
+    def repeats(self) -> bool:
+        return self.usual.repeats
+
+    def scores(self, queries: Queries) -> Floats:
+        scores = self.usual.scores(queries)
+        positions = np.flatnonzero(self.is_special[queries.rows] & (queries.rows >= 0))
+        if len(positions):
+            scores[positions] = self.special.scores(queries.only(positions))
+        return scores
+
+
 def take_rows(matrix: csr_array, rows: Ints) -> csr_array:
     """`matrix[rows]`, where −1 gives an empty row."""
     known = rows >= 0
@@ -76,3 +99,17 @@ def take_rows(matrix: csr_array, rows: Ints) -> csr_array:
 def entry_rows(matrix: csr_array) -> Ints:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def row_counts(matrix: csr_array) -> Ints:
+    """How many entries each row stores."""
+    return np.diff(matrix.indptr)
+
+
+def column_counts(matrix: csr_array) -> Ints:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def stored_at(matrix: csr_array, rows: Ints, columns: Ints) -> Floats:
+    """`matrix[rows, columns]`. For no cells at all, SciPy would answer with a sparse array."""
+    return matrix[rows, columns] if len(rows) else np.zeros(0, matrix.dtype)

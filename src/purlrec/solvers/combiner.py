@@ -41,6 +41,11 @@ class Network:
     def __call__(self, features: Floats) -> Floats:
         return network_values(features, self.first, self.biases, self.second)
 
+    def gradients(self, features: Floats) -> Floats:
+        """For each row, the slope of its value in each feature."""
+        is_active = (features @ self.first + self.biases)[:, 1:] > 0
+        return self.first[:, 0] + (is_active * self.second) @ self.first[:, 1:].T
+
 
 def mean_network(networks: list[Network]) -> Network:
     """One wider network whose value is the mean of theirs."""

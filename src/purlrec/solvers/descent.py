@@ -9,6 +9,7 @@ all batches and then takes one Adam step, so no thread writes what another reads
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -25,8 +26,10 @@ _USERS_PER_BATCH = 256
 _ITEMS_PER_BATCH = 1024
 _START_SPREAD = 0.01
 
+USER_BIAS, ITEM_BIAS = -2, -1
 
-class _Side:
+
+class Side:
     """One side's factors and optimiser state.
 
     Two more columns hold the biases and ones, in opposite orders on the two sides, so that a
@@ -51,6 +54,49 @@ class _Side:
         average += min(1, 5 / number) * (factors - average)
 
 
+class Task(NamedTuple):
+    risk: Risk
+    loss: Loss
+    prior: float
+
+    def differentiate(
+        self,
+        side: Side,
+        rows: slice,
+        log: csr_array,
+        shares: Floats,
+        all_items: Floats,
+        sampled: Ints,
+        chances: Floats,
+    ) -> tuple[Floats, Floats]:
+        """Store the gradient in a block's factors. Return it in the scores, sampled and logged.
+
+        `shares` are the weights of the block's positives in mean_P.
+        """
+        users, items = side.factors[rows], all_items[sampled]
+        indptr = log.indptr[rows.start : rows.stop + 1]
+        entry_rows = np.repeat(np.arange(len(users), dtype=np.int32), np.diff(indptr))
+        entry_items = log.indices[indptr[0] : indptr[-1]]
+
+        logged = pair_products(users, entry_rows, all_items, entry_items)
+        # The logged cells score highest, so sampling them would be noisy. U counts each of them
+        # exactly, and takes only its blank cells from the sample.
+        cells = len(users) * log.shape[1]
+        tile_weights = _blank_weights(len(users), sampled, chances, entry_rows, entry_items)
+        weights = np.concatenate([tile_weights.ravel(), np.ones_like(logged)])
+        weights /= cells
+        unlabeled = Sample(np.concatenate([(users @ items.T).ravel(), logged]), weights)
+
+        positive = Sample(logged, shares)
+        on_positive, on_unlabeled = self.risk(positive, unlabeled, self.prior, self.loss)
+        on_unlabeled *= cells
+        on_tile = on_unlabeled[: tile_weights.size].reshape(tile_weights.shape)
+        on_entries = (cells * on_positive + on_unlabeled[tile_weights.size :]).astype(np.float32)
+        gradient = np.matmul(on_tile, items, out=side.gradient[rows])
+        add_product(gradient, indptr - indptr[0], entry_items, on_entries, all_items)
+        return on_tile, on_entries
+
+
 class Descent:
     """Holds the factors between epochs, so that the caller decides when to stop."""
 
@@ -72,11 +118,9 @@ class Descent:
         self._entry_gradients = np.zeros(log.nnz, np.float32)
 
         item_counts = np.diff(self._entries_by_item.indptr)
-        # Popular items score high and so carry most of the gradient. Drawing them more often,
-        # and weighting each draw by 1 / chance, lowers the noise and adds no bias.
-        self._chances = inclusion_chances((item_counts + 1.0) ** 0.75, _ITEMS_PER_BATCH)
-        self._users = self._start(np.diff(log.indptr), rank, bias_column=-2)
-        self._items = self._start(item_counts, rank, bias_column=-1)
+        self._chances = item_chances(item_counts)
+        self._users = self._start(np.diff(log.indptr), rank, USER_BIAS)
+        self._items = self._start(item_counts, rank, ITEM_BIAS)
 
     def factors(self) -> tuple[Floats, Floats]:
         """User and item factors whose dot products are the scores, biases included."""
@@ -93,7 +137,7 @@ class Descent:
             add_rows(items.gradient, sampled, gradient)
 
         rate = self._loss.learning_rate / max(1, self.epochs / 40)
-        step = partial(_Side.step, penalty=penalty, rate=rate, number=self.epochs)
+        step = partial(Side.step, penalty=penalty, rate=rate, number=self.epochs)
         on_entries = self._entry_gradients[by_item.data]
 
         def step_items(rows: slice) -> None:
@@ -104,49 +148,45 @@ class Descent:
         self._pool.run(step_items, blocks_by_entries(by_item.indptr))
         self._pool.run(partial(step, users), blocks)
 
-    def _start(self, counts: Ints, rank: int, bias_column: int) -> _Side:
+    def _start(self, counts: Ints, rank: int, bias_column: int) -> Side:
         """Small random factors, and biases that already tell busy from idle."""
-        activity = (counts + 1) / (counts + 1).mean()
-        odds = self.prior * np.append(activity, 1)
-        scores = self._loss.score_for(odds / (1 + odds))
-        # The last score is the average cell's, and each side supplies half of it.
-        biases = scores[:-1] - scores[-1] / 2
         start = _START_SPREAD * self._random.standard_normal((len(counts), rank), np.float32)
-        return _Side(start, biases, bias_column)
+        return Side(start, starting_biases(counts, counts.mean(), self._task), bias_column)
 
     def _batch(self, batch: tuple[slice, Ints]) -> Floats:
         """Store the gradients of the block's users and entries, and return the sampled items'."""
         rows, sampled = batch
-        log, all_items = self._log, self._items.factors
-        users, items = self._users.factors[rows], all_items[sampled]
-        indptr = log.indptr[rows.start : rows.stop + 1]
-        entries = slice(indptr[0], indptr[-1])
-        entry_rows = np.repeat(np.arange(len(users), dtype=np.int32), np.diff(indptr))
-        entry_items = log.indices[entries]
+        log, users = self._log, self._users
+        entries = slice(log.indptr[rows.start], log.indptr[rows.stop])
+        shares = self._entry_shares[entries] * (log.shape[0] / (rows.stop - rows.start))
+        on_tile, self._entry_gradients[entries] = self._task.differentiate(
+            users, rows, log, shares, self._items.factors, sampled, self._chances
+        )
+        return on_tile.T @ users.factors[rows]
 
-        logged = pair_products(users, entry_rows, all_items, entry_items)
-        positive = Sample(logged, self._entry_shares[entries] * (log.shape[0] / len(users)))
-        # The logged cells score highest, so sampling them would be noisy. U counts each of them
-        # exactly, and takes only its blank cells from the sample.
-        cells = len(users) * log.shape[1]
-        tile_weights = self._blank_weights(len(users), sampled, entry_rows, entry_items)
-        weights = np.concatenate([tile_weights.ravel(), np.ones_like(logged)])
-        weights /= cells
-        unlabeled = Sample(np.concatenate([(users @ items.T).ravel(), logged]), weights)
+    @property
+    def _task(self) -> Task:
+        return Task(self._risk, self._loss, self.prior)
 
-        on_positive, on_unlabeled = self._risk(positive, unlabeled, self.prior, self._loss)
-        on_unlabeled *= cells
-        on_tile = on_unlabeled[: tile_weights.size].reshape(tile_weights.shape)
-        self._entry_gradients[entries] = cells * on_positive + on_unlabeled[tile_weights.size :]
-        gradient = np.matmul(on_tile, items, out=self._users.gradient[rows])
-        add_product(gradient, indptr, log.indices, self._entry_gradients, all_items)
-        return on_tile.T @ users
 
-    def _blank_weights(self, users: int, sampled: Ints, rows: Ints, items: Ints) -> Floats:
-        """How many blank cells each cell of a block's sample stands for: 0 where it is logged."""
-        weights = np.tile((1 / self._chances[sampled]).astype(np.float32), (users, 1))
-        positions = np.full(len(self._chances), -1, np.int32)
-        positions[sampled] = np.arange(len(sampled))
-        columns = positions[items]
-        weights[rows[columns >= 0], columns[columns >= 0]] = 0
-        return weights
+def item_chances(counts: Ints) -> Floats:
+    """Popular items score high and so carry most of the gradient. Drawing them more often, and
+    weighting each draw by 1 / chance, lowers the noise and adds no bias."""
+    return inclusion_chances((counts + 1.0) ** 0.75, _ITEMS_PER_BATCH)
+
+
+def starting_biases(counts: Ints, mean_count: float, task: Task) -> Floats:
+    odds = task.prior * np.append((counts + 1) / (mean_count + 1), 1)
+    scores = task.loss.score_for(odds / (1 + odds))
+    # The last score is the average cell's, and each side supplies half of it.
+    return scores[:-1] - scores[-1] / 2
+
+
+def _blank_weights(users: int, sampled: Ints, chances: Floats, rows: Ints, items: Ints) -> Floats:
+    """How many blank cells each cell of a block's sample stands for: 0 where it is logged."""
+    weights = np.tile((1 / chances[sampled]).astype(np.float32), (users, 1))
+    positions = np.full(len(chances), -1, np.int32)
+    positions[sampled] = np.arange(len(sampled))
+    columns = positions[items]
+    weights[rows[columns >= 0], columns[columns >= 0]] = 0
+    return weights

@@ -35,6 +35,13 @@ def gram(factors: Floats, pool: Pool) -> Floats:
     return sum(parts, np.zeros((factors.shape[1],) * 2))
 
 
+def shared_matrix(other_gram: Floats, objective: Objective) -> Floats:
+    """G + ridge·I, the part of the normal equations that all rows share."""
+    # With no penalty and more factors than the log can fill, float32 needs some ridge anyway.
+    ridge = max(objective.ridge, 1e-6 * other_gram.trace(), 1e-12)
+    return other_gram + ridge * np.eye(len(other_gram))
+
+
 def _rotate(factors: Floats, rotation: Floats, pool: Pool) -> None:
     def rotate_block(rows: slice) -> None:
         factors[rows] = factors[rows] @ rotation
@@ -73,10 +80,7 @@ class LeastSquares:
     def _half_sweep(
         self, log: csr_array, factors: Floats, other: Floats, objective: Objective
     ) -> None:
-        shared = gram(other, self._pool)
-        # With no penalty and more factors than the log can fill, float32 needs some ridge anyway.
-        ridge = max(objective.ridge, 1e-6 * shared.trace(), 1e-12)
-        shared += ridge * np.eye(len(shared))
+        shared = shared_matrix(gram(other, self._pool), objective)
         if self._bound is None:
             # Turning both sides alike changes no score and no norm, and makes `shared` diagonal.
             shared, rotation = np.linalg.eigh(shared)

@@ -77,3 +77,5 @@ RISKS: dict[str, Risk] = {
     "nnpu": nnpu,
     "distpu": distpu,
 }
+COUPLED_RISKS = (nnpu, distpu)
+"""Those in which a score's gradient depends on the rest of its batch."""

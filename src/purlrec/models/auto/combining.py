@@ -6,7 +6,7 @@ import numpy as np
 
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import even_blocks
-from purlrec.models.auto.parts import POPULARITY, train_parts
+from purlrec.models.auto.parts import POPULARITY, beats_popularity, train_parts
 from purlrec.models.auto.views import View
 from purlrec.models.fitting import Fitting, Settings
 from purlrec.models.folds import Fold
@@ -77,7 +77,7 @@ def learn_recipe(
         alone = [fold.ndcg(evidence.alone(position), fitting.pool) for evidence, fold in trials]
         accuracy[name] = float(np.mean(alone))
     fitting.accuracy = accuracy
-    if not _beats_popularity(accuracy, lists=sum(len(fold.judges) for fold in folds)):
+    if not beats_popularity(max(accuracy.values()), accuracy[POPULARITY], folds):
         fitting.warn(
             "Nothing clearly beat popularity on held-out positives, so expect little from personal "
             "lists. The log may be too sparse, or its users may all like the same things."
@@ -87,14 +87,6 @@ def learn_recipe(
     if accuracy[best] > _CLEAR_WIN * accuracy["combined"] and not evidences[0].repeats:
         return Recipe({best: parts[best]}, None, None)
     return Recipe(parts, mean_network(networks), units)
-
-
-def _beats_popularity(accuracy: dict[str, float], lists: int) -> bool:
-    """By more than luck gives the best of several tuned models."""
-    baseline = accuracy[POPULARITY]
-    # NDCG lies between 0 and 1, so its variance is at most mean · (1 − mean).
-    standard_error = np.sqrt(baseline * (1 - baseline) / lists)
-    return bool(max(accuracy.values()) > baseline + 2 * standard_error)
 
 
 def _examples(

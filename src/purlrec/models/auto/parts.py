@@ -2,19 +2,29 @@
 
 from dataclasses import replace
 
+import numpy as np
+from scipy.sparse import csr_array
+
 from purlrec.kernels.memory import usable_bytes
 from purlrec.models.auto.views import View
 from purlrec.models.biasmc import BiasMC
+from purlrec.models.cold.training import train_one_sided
 from purlrec.models.ease import EASE, WEIGHTS_PER_ITEM
 from purlrec.models.fitting import Fitting, Settings
+from purlrec.models.folds import Fold
 from purlrec.models.neighbours import Neighbours
 from purlrec.models.purl import PURL
 from purlrec.models.recommender import Recommender
 from purlrec.models.registry import make_model
-from purlrec.scoring.scorer import Scorer
+from purlrec.scoring.item_weights import ItemWeights
+from purlrec.scoring.popular import Popular
+from purlrec.scoring.scorer import Scorer, column_counts
+from purlrec.solvers.analogues import Analogues
 from purlrec.solvers.ease import LARGEST_INVERSE
 
 POPULARITY = "popularity"
+LOOKALIKES = "lookalikes"
+_INDUCTIVE_PARTS = {"users": "user_features", "items": "item_features"}
 
 # PURL ranks well with this many times the density as its prior. Using that and not the estimate
 # means that a given prior, or labels, change Auto's probabilities and never its ranking.
@@ -34,8 +44,19 @@ def candidate_parts(given: Settings, is_timed: bool) -> list[Recommender]:
     return [*parts, PURL(risk="smooth", boost=1, **given)]
 
 
-def search_parts(models: list[Recommender], fitting: Fitting) -> dict[str, Settings]:
-    """The settings of each part that is worth its place, the best part first."""
+def feature_parts(features: Settings) -> dict[str, Settings]:
+    """The parts that features allow, with the settings that served unlogged users and items."""
+    parts = {_INDUCTIVE_PARTS[side]: found["inductive"] for side, found in features.items()}
+    return parts | ({LOOKALIKES: {}} if "items" in features else {})
+
+
+def search_parts(
+    models: list[Recommender], extra: dict[str, Settings], fitting: Fitting
+) -> dict[str, Settings]:
+    """The settings of each part that is worth its place, the best part first.
+
+    The `extra` parts need no search. They see what the others cannot, so even a weak one stays.
+    """
     settings: dict[str, Settings] = {POPULARITY: {}}
     merits: dict[str, float] = {}
     cheap_try_seconds = 0.0
@@ -46,7 +67,7 @@ def search_parts(models: list[Recommender], fitting: Fitting) -> dict[str, Setti
         start, least = fitting.budget.spent, _LEAST_SHARE_OF_BEST * max(merits.values(), default=0)
         search = replace(fitting.judged_on(fitting.search_folds), part=model.name, tried=[])
         search.least_merit = least
-        chosen = model._choose_settings(search, _purl_prior(fitting))
+        chosen = model._choose_settings(search, _purl_prior(fitting.density))
         # PURL's prior follows the log, and the settings may be reused on another one.
         settings[model.name] = {key: value for key, value in chosen.items() if key != "prior"}
         fitting.tried += [{"part": model.name} | trial for trial in search.tried]
@@ -56,24 +77,60 @@ def search_parts(models: list[Recommender], fitting: Fitting) -> dict[str, Setti
         # It will be trained for the combiner, on the whole log, and for the calibration.
         fitting.budget.reserved += try_seconds * (1 + 2 / max(len(fitting.search_folds), 1))
     least = _LEAST_SHARE_OF_BEST * max(merits.values())
-    kept = [name for name in sorted(merits, key=lambda n: -merits[n]) if merits[name] >= least]
-    return {name: settings[name] for name in [*kept, POPULARITY]}
+    merits = {name: merit for name, merit in merits.items() if merit >= least}
+    merits |= _personal_parts(extra, fitting)
+    kept = sorted(merits, key=lambda name: -merits[name])
+    return {name: (settings | extra)[name] for name in [*kept, POPULARITY]}
+
+
+def beats_popularity(ndcg: float, popularity: float, folds: list[Fold]) -> bool:
+    """By more than luck gives the best of several tuned models."""
+    lists = sum(len(fold.judges) for fold in folds)
+    # NDCG lies between 0 and 1, so its variance is at most mean · (1 − mean).
+    return bool(ndcg > popularity + 2 * np.sqrt(popularity * (1 - popularity) / lists))
+
+
+def _personal_parts(parts: dict[str, Settings], fitting: Fitting) -> dict[str, float]:
+    """The held-out NDCG of each part that beats popularity."""
+    folds = fitting.search_folds
+    if not parts or not folds:
+        return {}
+    popularity = fitting.judge([Popular.from_log(fold.train) for fold in folds])
+    merits = {}
+    for name, settings in parts.items():
+        fitting.stage = f"Judging the {name} part"
+        ndcg = fitting.judge([train_part(name, f.train, settings, fitting) for f in folds])
+        fitting.tried.append({"part": name, "settings": settings, "ndcg": ndcg})
+        if beats_popularity(ndcg, popularity, folds):
+            merits[name] = ndcg
+    return merits
 
 
 def train_parts(parts: dict[str, Settings], view: View, fitting: Fitting) -> list[Scorer]:
-    def train(name: str, settings: Settings) -> Scorer:
-        if name == POPULARITY:
-            return view.popular
-        if name == "purl":
-            settings = settings | {"prior": _purl_prior(fitting)}
-        return make_model(name)._train(view.log, settings, fitting)
-
-    return [train(name, settings) for name, settings in parts.items()]
+    return [
+        view.popular if name == POPULARITY else train_part(name, view.log, settings, fitting)
+        for name, settings in parts.items()
+    ]
 
 
-def _purl_prior(fitting: Fitting) -> float:
+def train_part(name: str, log: csr_array, settings: Settings, fitting: Fitting) -> Scorer:
+    if name == LOOKALIKES:
+        analogues = Analogues(fitting.item_features, column_counts(log))
+        return ItemWeights(analogues.cosines(fitting.pool))
+    for side, part in _INDUCTIVE_PARTS.items():
+        if name == part:
+            return train_one_sided(side, log, settings, fitting)
+    settings = training_settings(name, settings, fitting.density)
+    return make_model(name)._train(log, settings, fitting)
+
+
+def training_settings(name: str, settings: Settings, density: float) -> Settings:
+    return settings | {"prior": _purl_prior(density)} if name == "purl" else settings
+
+
+def _purl_prior(density: float) -> float:
     """On a dense log the multiple would pass 1, so it stops halfway there."""
-    return min(_PURL_PRIOR_PER_DENSITY * fitting.density, (1 + fitting.density) / 2)
+    return min(_PURL_PRIOR_PER_DENSITY * density, (1 + density) / 2)
 
 
 def _reason_to_skip(name: str, has_others: bool, try_seconds: float, fitting: Fitting) -> str:

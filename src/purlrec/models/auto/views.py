@@ -1,6 +1,7 @@
 """What Auto knows of a log, or of a fold of it, besides what its parts learn."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,7 +11,7 @@ from purlrec.kernels.compiler import Floats
 from purlrec.models.fitting import Settings
 from purlrec.scoring.combined import Evidence
 from purlrec.scoring.popular import Popular
-from purlrec.scoring.scorer import Scorer
+from purlrec.scoring.scorer import Scorer, column_counts, row_counts
 from purlrec.scoring.timed import OwnItems, Trended
 
 # Half-lives at which an item's share of the events is shown to the network, in windows.
@@ -40,45 +41,66 @@ class View:
         return Evidence(scorers, self.user_traits, self.item_traits, bool(self.own_items))
 
 
+class Tastes(NamedTuple):
+    """The users' half of a View. Each user's row follows from that user's history alone."""
+
+    log: csr_array
+    traits: Floats
+    own_items: list[Scorer]
+
+
 def plain_view(log: csr_array) -> View:
-    user_counts = np.diff(log.indptr)
-    item_counts = np.bincount(log.indices, minlength=log.shape[1])
-    traits = _table(np.log1p(user_counts)), _table(np.log1p(item_counts))
-    return View(log, Popular.from_log(log), *traits)
+    item_traits = _table(np.log1p(column_counts(log)))
+    return View(log, Popular.from_log(log), plain_tastes(log).traits, item_traits)
+
+
+def plain_tastes(log: csr_array) -> Tastes:
+    return Tastes(log, _table(np.log1p(row_counts(log))), [])
 
 
 def timed_view(log: Log, weights: csr_array, time: Settings) -> View:
     """The log as seen from its last moment. `weights` has each positive's own weight."""
-    clock, window = Clock(log), time["window"]
-    faded = weights.data * (0.5 ** (clock.pair_ages / time["half_life"]) + _LEAST_FADED_WEIGHT)
-    faded_log = clock.matrix(faded / faded.mean())
+    clock = Clock(log)
+    tastes = timed_tastes(clock, weights, time)
 
     # An item's trend: how much more of the recent events it has than the parts believe.
     recent = clock.item_totals(time["trend_half_life"])
-    believed = _shares(faded_log.sum(axis=0))
+    believed = _shares(tastes.log.sum(axis=0))
     trends = (_shares(recent) / believed) ** time["trend_power"]
     # A stranger's chance to log the item within the horizon, at its recent rate.
     rates = recent * np.log(2) / time["trend_half_life"] / log.shape[0]
     popular = Popular(-np.expm1(-rates * time["horizon"]).astype(np.float32))
+    traits = tastes.traits, _item_traits(clock, time["window"])
+    return View(tastes.log, popular, *traits, trends.astype(np.float32), tastes.own_items)
 
+
+def faded_weights(clock: "Clock", weights: csr_array, time: Settings) -> Floats:
+    return weights.data * (0.5 ** (clock.pair_ages / time["half_life"]) + _LEAST_FADED_WEIGHT)
+
+
+def timed_tastes(
+    clock: "Clock", weights: csr_array, time: Settings, unit: float | None = None
+) -> Tastes:
+    """`unit` is the faded weight that counts as 1: by default, their mean."""
+    faded, window = faded_weights(clock, weights, time), time["window"]
     own_items: list[Scorer] = []
     if time["repeats"]:
         lately = 1 / (1 + 4 * clock.pair_ages / window)
         measures = clock.pair_totals(np.inf), clock.pair_totals(2 * window), lately
         own_items = [OwnItems(clock.matrix(measure)) for measure in measures]
-    traits = _user_traits(clock, window), _item_traits(clock, window)
-    return View(faded_log, popular, *traits, trends.astype(np.float32), own_items)
+    faded_log = clock.matrix(faded / (unit or faded.mean()))
+    return Tastes(faded_log, _user_traits(clock, window), own_items)
 
 
 class Clock:
-    """A timed log's events, by their age in days at its last moment."""
+    """A timed log's events, by their age in days at `now`, or else at its last moment."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, now: float | None = None) -> None:
         assert log.events is not None
         self._log, self._entries = log, log.events.entries
         self.shape = log.shape
         self.users, self.items = log.pairs()
-        self._ages = log.events.days.max() - log.events.days
+        self._ages = ((log.events.days.max() if now is None else now) - log.events.days).clip(0)
         # A pair's events are in order of time.
         firsts = np.searchsorted(self._entries, np.arange(log.positives + 1))
         self.first_ages, self.pair_ages = self._ages[firsts[:-1]], self._ages[firsts[1:] - 1]

@@ -55,9 +55,6 @@ class Timeline:
         length = self.now - float(before.max())
         return float(np.floor(length)) if length > 2 else length
 
-    def view(self, time: Settings) -> View:
-        return timed_view(self._log, self._weigh(self._log), time)
-
     def windows(self, length: float) -> list[Window]:
         """Windows back to back, the latest first. There are none if the log is too small."""
         windows: list[Window] = []

@@ -1,6 +1,7 @@
-"""A model's summary in plain lines."""
+"""A model's summary for people: in plain lines, and as a table for notebooks."""
 
 from collections.abc import Mapping
+from html import escape
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -8,9 +9,22 @@ from typing import Any
 
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     """What `fit` and `info` print without `--json`."""
+    return [labelled(label, text) for label, text in _rows(summary)]
+
+
+def summary_html(summary: Mapping[str, Any]) -> str:
+    """Without the search's tries, which would bury the rest."""
+    rows = [row for row in _rows(summary) if row[0] != "Tried"]
+    rows += [("Warning", warning) for warning in summary["warnings"]]
+    style = 'style="text-align: left; vertical-align: top"'
+    cells = (f"<th {style}>{label}</th><td {style}>{escape(text)}</td>" for label, text in rows)
+    return f"<table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+
+
+def _rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     low, high = summary["interval"]
     interval = "" if low == high else f" (90% interval: {percent(low)} to {percent(high)})"
-    rows = [
+    return [
         ("Model", summary["model"]),
         *_setting_rows(summary["settings"]),
         (
@@ -21,10 +35,11 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
         ("Missing", f"about {summary['missing']:,} true positives"),
         ("Assumed", summary["assumption"]),
         ("Probability", summary["probability"] or "not calibrated"),
+        *_feature_rows(summary),
+        *_update_rows(summary),
         *_tried_rows(summary["tried"]),
         *_accuracy_rows(summary["accuracy"]),
     ]
-    return [labelled(label, text) for label, text in rows]
 
 
 def labelled(label: str, text: str) -> str:
@@ -32,13 +47,32 @@ def labelled(label: str, text: str) -> str:
 
 
 def _setting_rows(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
-    plain = {key: value for key, value in settings.items() if key not in ("parts", "time")}
+    plain = {key: value for key, value in settings.items() if not isinstance(value, dict)}
     rows = [("Settings", _assignments(plain))]
     for name, part in settings.get("parts", {}).items():
         rows.append(("Part", f"{name} {_assignments(part)}".strip()))
     if time := settings.get("time"):
         rows.append(("Time", f"{_assignments(time)} (lengths in days)"))
     return rows
+
+
+def _feature_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rows = []
+    for side, columns in summary["features"].items():
+        rows.append(("Features", f"of {side}: {', '.join(columns)}"))
+        if found := summary["settings"].get("features", {}).get(side):
+            rival = "popularity" if side == "users" else "a random order"
+            verdict = "used" if found["cold_start"] else "not used"
+            figures = f"NDCG@20 {found['cold_ndcg']:.3f}, and {found['cold_baseline']:.3f} for"
+            rows.append(("Cold start", f"{verdict}; whole {side} held out: {figures} {rival}"))
+    return rows
+
+
+def _update_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rows = [("Clock", f"{summary['clock']} UTC")] if summary["clock"] else []
+    return rows + (
+        [("Updates", f"{summary['updates']:,} since the fit")] if summary["updates"] else []
+    )
 
 
 def _tried_rows(trials: list[Mapping[str, Any]]) -> list[tuple[str, str]]:

@@ -1,0 +1,49 @@
+"""A history: a log of users whom a model has not seen, or one anonymous basket of items."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from purlrec.data.account import Account
+from purlrec.data.frames import kind_of
+from purlrec.data.ids import Vocabulary, as_ids, is_empty, to_arrow
+from purlrec.data.log import Log
+from purlrec.data.merging import Rows
+from purlrec.data.reader import read
+from purlrec.data.side_tables import read_filter
+from purlrec.data.sources import is_list_of_rows, is_path, open_table
+from purlrec.errors import InputError
+
+ANONYMOUS = "anonymous"
+
+
+def read_history(source: Any, read_log: Callable[[Any], Log] = read) -> Log:
+    """A sequence of ids, or a table of one column, is the basket of the user `ANONYMOUS`."""
+    if isinstance(source, Log) or issparse(source):
+        return read_log(source)
+    if not is_path(source) and kind_of(source) is None:
+        is_log = is_list_of_rows(source) and len(source) > 0
+        return read_log(source) if is_log else _basket(as_ids(source))
+    try:
+        return read_log(source)
+    except InputError:
+        if not _has_one_column(source):
+            raise
+    return _basket(read_filter(source).items)
+
+
+def _has_one_column(source: Any) -> bool:
+    try:
+        with open_table(source, is_id_list=True) as table:
+            return len(table.columns) == 1
+    except InputError:
+        return False
+
+
+def _basket(ids: np.ndarray) -> Log:
+    items, columns = Vocabulary.encode(to_arrow(ids[~is_empty(ids)]))
+    rows = Rows(np.zeros_like(columns), columns, np.ones(len(columns), np.float32), None, None)
+    users = Vocabulary(np.array([ANONYMOUS], dtype=object))
+    return rows.to_log(users, items, Account("the basket", len(ids)))

@@ -1,0 +1,1 @@
+"""Auto's scores for items and users that have features and no positives."""
