@@ -59,6 +59,7 @@ def test_a_report_has_the_titles_of_the_items_table_and_json_has_the_account(run
 
     assert outcome.json()["read"]["rows_read"] == 960
     assert "size" in "".join(outcome.json()["read"]["features"])
+    assert "makes no use" not in outcome.err
     assert "Wrote the report to report.html" in outcome.err
     assert Path("report.html").read_text("utf-8").count("<bdi>Fine ") > 30
 
@@ -70,7 +71,7 @@ def test_a_report_has_the_titles_of_the_items_table_and_json_has_the_account(run
         (["--report", "log.csv"], "End its name in .html"),
         (["--report", "a.html", "--test", "a.html"], "also an input"),
         (["--report", "a.html", "--graph"], "--report is for a log"),
-        (["--items", "log.csv", "--graph"], "--items is for a log"),
+        (["--users", "log.csv", "--graph"], "--users is for a log"),
         (["--protocol", "paper"], "Give --test"),
         (["--protocol", "mine"], "Use default or paper"),
     ],
@@ -81,3 +82,14 @@ def test_flags_that_cannot_work_are_refused_before_the_log_is_read(run, flags, c
     assert (outcome.status, outcome.out) == (2, "")
     assert cause in outcome.err
     assert "Read " not in outcome.err
+
+
+def test_a_graph_takes_a_table_of_nodes(run):
+    Path("edges.csv").write_text("source,target\na,b\nb,c\nc,d\nd,a\na,c\n")
+    Path("nodes.csv").write_text("node,floor\na,1\nb,1\nc,2\nd,2\ne,3\n")
+    flags = ["--model", "katz", "--nodes", "nodes.csv", "--feature-kind", "floor=category"]
+
+    outcome = run("evaluate", "edges.csv", "--graph", *flags, "--json")
+
+    assert "'floor' = category" in "".join(outcome.json()["read"]["features"])
+    assert "The graph has 5 nodes" in outcome.err

@@ -81,6 +81,15 @@ def test_the_page_says_what_it_cannot_show(words, log, models, options, expected
     assert [phrase for phrase in expected if phrase not in text] == []
 
 
+def test_a_later_period_does_not_judge_the_probabilities_of_a_model_that_ignores_time(words):
+    rows = streams.dated(["ann", "ann", "bob", "bob", "new"], list("ababa"), [0, 1, 2, 9, 9])
+
+    text = words(streams.timed(rows), [], split="2024-01-08")
+
+    assert "That is no fair check" in text
+    assert "50% of the users in the hidden part were newcomers" in text
+
+
 def findings_of(log, models, **options):
     comparison = compare(log, models, **options)
     return comparison, gather(comparison, purlrec.estimate_prior(log))

@@ -33,8 +33,8 @@ def findings_of(leader=None, **more):
         (standing(0.3, 0.02), "Auto recommends better", "Clearly better", "2.5×"),
         (standing(0.04, 0.035), "perhaps not by much", "Narrowly better", "+20%"),
         (standing(0.04, 0.05), "not clearly better", "Within noise", ""),
-        (standing(-0.01, 0.05), "not clearly better", "Within noise", ""),
-        (standing(0, 0), "not clearly better", "Within noise", ""),
+        (standing(-0.01, 0.05), "Nothing beats", "Within noise", ""),
+        (standing(0, 0), "Nothing beats", "Within noise", ""),
         (standing(-0.05, 0.02), "Nothing beats popularity", "Worse", "−25%"),
         (standing(0.3, 0.02, users=29), "Too few users", "Too few users", ""),
     ],
@@ -72,7 +72,7 @@ def rate(predicted, observed, pairs=5000):
     ],
 )
 def test_probabilities_are_judged_on_average_and_by_group(overall, bins, judgement):
-    setup = SimpleNamespace(is_labelled=False, k=10)
+    setup = SimpleNamespace(is_labelled=False, k=10, cut=None)
 
     assert judgement in takeaways.of_probabilities(
         findings_of(forecast=Forecast(overall, bins), setup=setup)

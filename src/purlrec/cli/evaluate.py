@@ -68,6 +68,15 @@ ReportFile = Annotated[
         help="Also write a page that explains the results, with a few users' histories.",
     ),
 ]
+MoreItems = Annotated[
+    Path | None,
+    Option(
+        "--items",
+        "--nodes",
+        metavar="FILE",
+        help="A table of items, or of a graph's nodes: ids first, and features in other columns.",
+    ),
+]
 IsGraph = Annotated[
     bool, Option("--graph", help="LOG is an edge list: compare the models that `links` has.")
 ]
@@ -84,7 +93,7 @@ def evaluate(
     protocol: Protocol = None,
     k: options.ListLength = 10,
     users: options.MoreUsers = None,
-    items: options.MoreItems = None,
+    items: MoreItems = None,
     feature_kinds: options.FeatureKinds = None,
     is_graph: IsGraph = False,
     directed: Directed = False,
@@ -96,8 +105,8 @@ def evaluate(
 ) -> None:
     """Compare models with popularity on held-out pairs."""
     _check_split(split, test_file, protocol)
-    log_only = {"--protocol": protocol, "--users": users, "--items": items, "--report": report}
-    _check_graph_flags(is_graph, directed, flags, log_only | {"--feature-kind": feature_kinds})
+    log_only = {"--protocol": protocol, "--users": users, "--report": report}
+    _check_graph_flags(is_graph, directed, flags, log_only)
     _check_time_flags(flags.time_col, split, repeats)
     _check_outputs(output, report, inputs=[*log_files, test_file, users, items])
     kinds = parse_feature_kinds(feature_kinds)
@@ -105,7 +114,7 @@ def evaluate(
     with printing_warnings() as warnings:
         if is_graph:
             names = with_baselines(model_names or [])
-            graph = read_edges(log_files, directed, flags)
+            graph = read_edges(log_files, directed, flags, items, kinds)
             held_out = None if test_file is None else read_edges(test_file, directed, flags)
             table = link_model_table(graph, names, held_out, **settings)
             account = graph.account

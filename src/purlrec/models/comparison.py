@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -78,9 +78,16 @@ def compare(
     log = read(log)
     train, test, cut = _sides(log, test, split, repeats, seed)
     holdout = make_holdout(train, test, repeats, protocol)
-    fitted = [model.fit(holdout.train, progress=progress) for model in contenders]
+    fitted = [_fit(model, holdout.train, progress) for model in contenders]
     accuracies = [measure(model, holdout, k, protocol) for model in fitted]
     return Comparison(log, test, cut, holdout, fitted, accuracies, k, seed)
+
+
+def _fit(model: Any, train: Log, progress: Progress | None) -> Any:
+    if model.name == BASELINE:
+        # It would warn that it ignores them, though the user never chose it for them.
+        train = replace(train, user_features=None, item_features=None)
+    return model.fit(train, progress=progress)
 
 
 def _sides(

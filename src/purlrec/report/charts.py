@@ -118,8 +118,8 @@ def _score_bar(axes: Axes, y: float, standing: Standing, colour: str, thickness:
     score = _shown_score(standing)
     axes.barh(y, score.value, thickness, color=colour)
     _whisker(axes, y, score)
-    beside = {"xytext": (6, -1), "textcoords": "offset points"}
-    axes.annotate(points(score.value), (score.high, y), va="center", weight="bold", **beside)
+    end, label = (score.high, y), points(score.value)
+    axes.annotate(label, end, (6, -1), textcoords="offset points", va="center", weight="bold")
 
 
 def _whisker(axes: Axes, y: float, estimate: Estimate) -> None:

@@ -20,7 +20,7 @@ _UNCHECKED = {
     "no pairs": "The test left no new pair on which to check the probabilities of {name}.",
 }
 _GISTS = {
-    estimate.TOO_FEW: "The figure is rough.",
+    estimate.TOO_FEW: "The evidence is thin.",
     estimate.NO_STRUCTURE: "The log shows little pattern.",
     estimate.STILL_RISING: "The figure may be too high.",
     estimate.NOT_UNIFORM: "The figure may be too low.",
@@ -92,6 +92,8 @@ def of_probabilities(findings: Findings) -> str:
         f"For {pairs}, {findings.leader.name} predicted a hit rate of "
         f"{percent(overall.predicted)}, and the test showed {percent(overall.observed.value)}."
     )
+    if setup.cut is not None and forecast.horizon is None:
+        return f"{figures} That is no fair check: this model ignores time, and the test is by date."
     return f"{figures} {_reliability(forecast)}"
 
 

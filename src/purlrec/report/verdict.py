@@ -55,7 +55,9 @@ def _judgement(name: str, standing: Standing) -> Verdict:
     if not standing.is_ahead:
         return Verdict(
             "unsure",
-            f"{name} is not clearly better than popularity",
+            f"{name} is not clearly better than popularity"
+            if standing.lead.value > 0
+            else "Nothing beats popularity here",
             "The difference is within noise, so this test gives no reason to prefer the model.",
         )
     if _may_be_slight(standing):
