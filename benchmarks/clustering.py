@@ -3,6 +3,7 @@
 PURLREC_DATA=FOLDER python benchmarks/clustering.py [paper] [others] [scale]
 """
 
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,8 +17,7 @@ from sklearn.preprocessing import scale as standardised
 
 import purlrec
 
-DRAWS = 5
-COLUMNS = ("data", "points", "clusters", "pairs", "k-means", "purlrec", "worst draw")
+COLUMNS = ("data", "points", "clusters", "pairs", "k-means", "purlrec", "worst draw", "seconds")
 # BiasIMC's error at each number of pairs, read off the plots of Hsieh et al. 2015.
 PAPER = {
     "Mushroom": {160: 0.046, 400: 0.029, 8000: 0.020},
@@ -36,7 +36,7 @@ def paper() -> None:
     print_header("Share of all pairs judged wrongly", *COLUMNS, "the paper")
     for name, (features, classes) in sets.items():
         for count, published in PAPER[name].items():
-            print_row(name, *errors(features, classes, count), published)
+            print_row(name, *errors(features, classes, count, draws=5), published)
 
 
 def others() -> None:
@@ -53,7 +53,7 @@ def others() -> None:
     }
     print_header("Share of all pairs judged wrongly", *COLUMNS)
     for name, (features, classes, count) in sets.items():
-        print_row(name, *errors(features, classes, count))
+        print_row(name, *errors(features, classes, count, draws=3))
 
 
 def scale() -> None:
@@ -71,15 +71,18 @@ def scale() -> None:
             print_row(f"{count:,}", f"{seconds:.0f}", f"{peak / 1e9:.2f}", plain, error)
 
 
-def errors(features, classes, count: int) -> list:
+def errors(features, classes, count: int, draws: int) -> list:
     """A row of COLUMNS, without the name. Each draw has its own pairs and its own seed."""
     classes, table = pd.factorize(np.asarray(classes))[0], as_table(features)
-    clusters, ours, plain = int(classes.max()) + 1, [], []
-    for seed in range(DRAWS):
-        found = purlrec.cluster(table, draw_pairs(classes, count, seed), clusters, seed=seed)
+    clusters, ours, plain, seconds = int(classes.max()) + 1, [], [], []
+    for seed in range(draws):
+        pairs, start = draw_pairs(classes, count, seed), time.perf_counter()
+        found = purlrec.cluster(table, pairs, clusters, seed=seed, threads=1)
+        seconds.append(time.perf_counter() - start)
         ours.append(1 - rand_score(classes, found["cluster"]))
         plain.append(k_means_error(features, classes, seed))
-    return [f"{len(classes):,}", clusters, f"{count:,}", np.mean(plain), np.mean(ours), max(ours)]
+    sizes = f"{len(classes):,}", clusters, f"{count:,}"
+    return [*sizes, np.mean(plain), np.mean(ours), max(ours), f"{np.median(seconds):.0f}"]
 
 
 def k_means_error(features, classes: np.ndarray, seed: int) -> float:

@@ -119,6 +119,13 @@ def test_says_when_there_are_fewer_clusters_than_asked(shelves):
     assert sorted(set(found["cluster"])) == list(range(8))
 
 
+def test_rounding_does_not_split_equal_points():
+    classes = np.arange(40) % 2
+    with pytest.warns(PurlrecWarning, match="Made 2 clusters, not 3"):
+        found = purlrec.cluster(classes[:, None], pairs_within(classes, 20), 3)
+    assert_array_equal(found["cluster"], classes)
+
+
 def test_one_cluster(shelves):
     assert_array_equal(purlrec.cluster(*shelves, 1)["cluster"], 0)
 
@@ -153,6 +160,24 @@ def test_the_command(run, tmp_path):
     refusal = run("cluster", points, pairs, "--clusters", 61)
     assert (refusal.status, refusal.out) == (2, "")
     assert "points.csv has 60 points" in refusal.err
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags"),
+    [
+        ("pairs.csv", "a,b\nc,d\n", []),
+        ("pairs.csv", "id1,id2\na,b\nc,d\n", []),
+        ("pairs.jsonl", '{"p": "a", "q": "b"}\n{"p": "c", "q": "d"}\n', []),
+        ("pairs.csv", "source,target,same\na,b,1\na,h,0\nc,d,1\n", ["--where", "same = 1"]),
+    ],
+)
+def test_only_the_pairs_of_a_file_are_read(run, tmp_path, shelves, name, text, flags):
+    shelves[0].to_csv(tmp_path / "points.csv", index=False)
+    (tmp_path / name).write_text(text)
+    outcome = run("cluster", tmp_path / "points.csv", tmp_path / name, "--clusters", 3, *flags)
+    assert list(outcome.table()["cluster"]) == [2, 0, 0, 1, 0, 1, 2, 0, 1]
+    assert "only 2 usable pairs" in outcome.err
+    assert "To settle it" not in outcome.err
 
 
 def test_k_means_agrees_with_scikit_learn():

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from purlrec.cli import options
 from purlrec.cli.files import check_table_output, parse_feature_kinds, write_result
+from purlrec.cli.log_options import EdgeFlags, edge_keywords, with_flags
 from purlrec.cli.messages import note
 from purlrec.cli.progress import progress_bar
 
@@ -30,23 +31,29 @@ FeatureKinds = Annotated[
 ]
 
 
+@with_flags
 def cluster(
     feature_file: FeatureFile,
     pair_file: PairFile,
     clusters: Clusters,
+    flags: EdgeFlags,
     feature_kinds: FeatureKinds = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     output: options.TableOutput = None,
 ) -> None:
-    """Cluster points by their features, given some pairs that belong together."""
+    """Cluster points by their features, given some pairs that belong together.
+
+    The flags for columns, rows and the layout of a file apply to PAIRS.
+    """
     from purlrec.models.checks import check_seed_and_threads
     from purlrec.tasks.clustering.cluster import cluster_points
     from purlrec.tasks.clustering.points import read_points
 
     check_seed_and_threads(seed or 0, threads)
     check_table_output(output, inputs=[feature_file, pair_file])
-    points = read_points(feature_file, pair_file, parse_feature_kinds(feature_kinds))
+    kinds = parse_feature_kinds(feature_kinds)
+    points = read_points(feature_file, pair_file, kinds, **edge_keywords(flags))
     for line in points.lines:
         note(line)
     with progress_bar() as report:

@@ -14,6 +14,7 @@ from purlrec.tasks.clustering.spaces import covariance
 _MOST_STEPS = 30
 # Steps end once no more than this share of the points move.
 _SETTLED = 1e-3
+_ROUNDING = 1e-4
 _CELLS_PER_BLOCK = 2**20
 
 
@@ -25,7 +26,9 @@ def k_means(rows: Floats, problem: Problem, starts: int) -> Ints:
     seeds = np.random.SeedSequence(problem.seed).generate_state(starts)
     seedings = (kmeans_plusplus(sample, problem.clusters, random_state=seed)[0] for seed in seeds)
     _, centres = max((_lloyd(sample, start) for start in seedings), key=lambda run: run[0])
-    return _nearest(rows, centres)
+    # With fewer distinct rows than clusters, only rounding would tell some centres apart.
+    coarse = np.round(centres / (_ROUNDING * np.abs(centres).max() or 1))
+    return _nearest(rows, centres[np.unique(coarse, axis=0, return_index=True)[1]])
 
 
 def polished(labels: Ints, problem: Problem) -> Ints:

@@ -1,6 +1,7 @@
 """Reading what is to be clustered: a table of features, and pairs of its ids."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,15 @@ from scipy.sparse import csr_array
 from purlrec.data.features.overrides import check_kinds
 from purlrec.data.features.sheet import read_sheet
 from purlrec.data.features.table import learn_features
+from purlrec.data.files.dialect import Hints
 from purlrec.data.frames import FrameKind, kind_of
 from purlrec.data.graph import Graph
 from purlrec.data.graph_reader import read_graph
-from purlrec.data.ids import as_ids, spell
+from purlrec.data.ids import Vocabulary, as_ids, spell
+from purlrec.data.names import is_edge_header, is_usual_name
+from purlrec.data.overrides import Overrides
+from purlrec.data.sources import is_path, open_source
+from purlrec.data.table import Table
 from purlrec.data.text import counted, listed
 from purlrec.errors import InputError, warn
 from purlrec.kernels.compiler import Ints
@@ -35,7 +41,10 @@ class Points(NamedTuple):
     """What was read, for people."""
 
 
-def read_points(features: Any, pairs: Any, kinds: Mapping[str, str] | None) -> Points:
+def read_points(
+    features: Any, pairs: Any, kinds: Mapping[str, str] | None, **pair_options: Any
+) -> Points:
+    """`pair_options` are those of `read_graph`."""
     sheet = read_sheet(features, "point")
     check_kinds(kinds, [sheet])
     table = learn_features(sheet, "point", kinds or {}, title_col=None)
@@ -46,7 +55,8 @@ def read_points(features: Any, pairs: Any, kinds: Mapping[str, str] | None) -> P
             f"{sheet.name} has no features that tell its points apart. Give ids in the first "
             f"column, and features in the others. {' '.join(table.lines[1:])}".strip()
         )
-    graph, known = _read_pairs(pairs), table.features.ids
+    known = table.features.ids
+    graph = _read_pairs(pairs, known, pair_options)
     paired = as_ids(graph.nodes)
     numbers = known.find(paired)
     is_missing = numbers < 0
@@ -67,9 +77,25 @@ def read_points(features: Any, pairs: Any, kinds: Mapping[str, str] | None) -> P
     )
 
 
-def _read_pairs(pairs: Any) -> Graph:
-    is_array = isinstance(pairs, np.ndarray) and pairs.ndim == 2
-    return read_graph(pairs.tolist() if is_array else pairs, directed=False)
+def _read_pairs(pairs: Any, known: Vocabulary, options: dict[str, Any]) -> Graph:
+    if isinstance(pairs, np.ndarray) and pairs.ndim == 2:
+        pairs = pairs.tolist()
+    elif is_path(pairs) and Path(pairs).is_file() and options.keys() <= {"where"}:
+        options = options | {"header": _has_header(pairs, known)}
+    return read_graph(pairs, directed=False, **options)
+
+
+def _has_header(path: Any, known: Vocabulary) -> bool | None:
+    """Among ids that are text, `id1,id2` looks like a pair. Knowing the ids settles it."""
+    with open_source(path, Hints(Overrides(header=True))) as opened:
+        if not isinstance(opened, Table):
+            return None
+        first_row = opened.columns
+    if any(map(is_usual_name, first_row)) or is_edge_header(first_row):
+        return None
+    if (known.find(first_row) >= 0).any():
+        return False if (known.find(first_row[:2]) >= 0).all() else None
+    return None if any(cell.isdigit() for cell in first_row) else True
 
 
 def _check_coverage(
