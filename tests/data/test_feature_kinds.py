@@ -265,7 +265,9 @@ def test_repeated_rows_of_a_wide_table_are_merged_and_told():
     assert "rows that differ for 1 id, such as '5'" in side.warnings[1]
 
 
-@pytest.mark.parametrize("form", ["array", "sparse", "pair", "columns", "cells", "npy", "npz"])
+@pytest.mark.parametrize(
+    "form", ["array", "sparse", "pair", "lists", "frame", "columns", "cells", "npy", "npz"]
+)
 def test_an_embedding_keeps_its_geometry(form, tmp_path):
     vectors, ids = (normal(ROWS, 12) + 0.5) * np.geomspace(50, 1, 12), np.arange(ROWS)
     np.save(tmp_path / "e.npy", vectors)
@@ -274,6 +276,8 @@ def test_an_embedding_keeps_its_geometry(form, tmp_path):
         "array": vectors,
         "sparse": sparse.coo_matrix(vectors),
         "pair": (list(ids[::-1]), vectors[::-1]),
+        "lists": (ids, vectors.tolist()),
+        "frame": (ids, pd.DataFrame(vectors)),
         "columns": pd.DataFrame(vectors).rename_axis("id"),
         "cells": pd.DataFrame({"id": ids, "embedding": list(vectors)}),
     }.get(form, tmp_path / f"e.{form}")
@@ -316,6 +320,7 @@ def test_wild_and_constant_columns_of_a_matrix_do_no_harm():
         (np.array([[1, 2], [3, np.inf]]), "holds inf at row 1, column 1"),
         (sparse.csr_array([[0, -np.inf], [1, 0]]), "holds -inf at row 0, column 1"),
         (np.array([["a"], ["b"]]), "Give a matrix of real numbers"),
+        ((["a", "b"], [[1, 2], [3]]), "rows of different lengths"),
         ((["a"], np.eye(2)), "has 2 rows and 1 ids"),
         ((["a", "a"], np.eye(2)), "several rows for the id 'a'"),
         ((["a", None], np.eye(2)), "the id of row 1 is empty"),

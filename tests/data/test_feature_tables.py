@@ -91,6 +91,15 @@ def test_later_rows_of_a_matrix_may_come_as_a_matrix_or_a_table(features):
         read_more(vectors, "item", features.encoding)
 
 
+def test_a_name_that_is_expected_marks_a_row_of_words_as_the_header(tmp_path):
+    (tmp_path / "later.csv").write_text("name,colour\nmug,red\npot,red\ncup,blue\n")
+
+    first = read_features(tmp_path / "later.csv", "item", {"colour": "category"})
+    later = read_more(tmp_path / "later.csv", "item", first.features.encoding)
+
+    assert first.ids.tolist() == later.ids.tolist() == ["mug", "pot", "cup"]
+
+
 def test_a_model_without_features_takes_later_ids_and_titles_only():
     side = read_more(ITEMS, "item", None, title_col="name")
 
@@ -125,7 +134,7 @@ def test_read_keeps_features_titles_and_kinds():
 
 
 def test_a_kind_for_a_column_that_no_table_has_is_an_error():
-    with pytest.raises(InputError, match="given for 'age'.*Use one of 'name'"):
+    with pytest.raises(InputError, match=r"given for 'age'.*Use one of 'name'"):
         purlrec.read(PAIRS, items=ITEMS, feature_kinds={"age": "number"})
     with pytest.raises(InputError, match="Give a table that has it"):
         purlrec.read(PAIRS, feature_kinds={"age": "number"})

@@ -126,7 +126,7 @@ def _encoded_terms(
     rows, is_unseen = column.encode_terms(terms, counts)
     if is_unseen.any():
         unseen = terms.filter(is_unseen).sort()
-        holders = np.count_nonzero(counts @ is_unseen)
+        holders = int(np.count_nonzero(counts @ is_unseen))
         warnings.append(
             f"{cells.place()}: ignored {counted(len(unseen), f'unseen {TERM_NOUNS[column.kind]}')} "
             f"of {counted(holders, 'id')}, such as {listed(unseen[:3].to_pylist())}."

@@ -82,7 +82,9 @@ def _learn_number(cells: Cells, kind: str, lesson: Lesson) -> None:
     mark = decimal_mark(cells) if kind == "number" else None
     values = numbers_by_id(cells, kind, mark, lesson.warnings)
     column = columns.learn_number(cells.name, kind, mark, values)
-    lesson.keep_if_new(Block(column, column.encode_numbers(values)))
+    lesson.keep_if_new(
+        Block(column, column.encode_numbers(values)), is_empty=np.isnan(values).all()
+    )
 
 
 def _repeats_the_id(cells: Cells, sheet: Sheet) -> bool:

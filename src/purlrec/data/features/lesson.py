@@ -27,11 +27,11 @@ class Lesson:
     is_long: bool = False
     _names_by_digest: dict[bytes, str] = field(default_factory=dict)
 
-    def keep_if_new(self, block: Block) -> None:
+    def keep_if_new(self, block: Block, is_empty: bool = False) -> None:
         """Keep a column unless it tells no ids apart, or only as an earlier one does."""
         name = block.column.name
         if _is_constant(block.rows):
-            self.dropped[name] = "constant" if block.column.width else "empty"
+            self.dropped[name] = "constant" if block.column.width and not is_empty else "empty"
         elif (original := self._names_by_digest.setdefault(_digest(block), name)) != name:
             self.dropped[name] = f"repeats {quoted(original)}"
         else:

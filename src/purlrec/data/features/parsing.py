@@ -13,6 +13,7 @@ from purlrec.data.features.cells import LIST_MARK, Cells
 from purlrec.errors import InputError
 
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_HAS_NO_WORDS = r"^[^a-z]*(e|inf|infinity|true|false)?[^a-z]*$"
 _THOUSANDS = {
     ".": r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$",
     ",": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$",
@@ -32,7 +33,7 @@ class Parsed(NamedTuple):
     """The cells that are neither a value nor a gap."""
 
     def readable_share(self) -> float:
-        readable = np.count_nonzero(~np.isnan(self.values))
+        readable = int(np.count_nonzero(~np.isnan(self.values)))
         return readable / max(readable + len(self.unreadable), 1)
 
 
@@ -142,6 +143,8 @@ def _split_numbers(texts: pa.Array) -> pa.Array | None:
 
 
 def _to_numbers(texts: pa.Array, mark: str) -> np.ndarray:
+    # One pass rules out prose, which is then spared the others.
+    texts = pc.if_else(pc.match_substring_regex(texts, _HAS_NO_WORDS), texts, None)
     texts = pc.replace_substring(pc.replace_substring_regex(texts, _UNITS, ""), "−", "-")
     ungrouped = pc.replace_substring(texts, "," if mark == "." else ".", "")
     texts = pc.if_else(pc.match_substring_regex(texts, _THOUSANDS[mark]), ungrouped, texts)

@@ -46,7 +46,12 @@ def _is_matrix(source: Any) -> bool:
 
 
 def _is_pair(source: Any) -> bool:
-    return isinstance(source, tuple | list) and len(source) == 2 and _is_matrix(source[1])
+    """`(ids, matrix)`, where the matrix may also be a frame or a list of rows."""
+    if not isinstance(source, tuple | list) or len(source) != 2:
+        return False
+    rows = source[1]
+    is_nested = isinstance(rows, list) and len(rows) > 0 and np.ndim(rows[0]) == 1
+    return is_nested or _is_matrix(rows) or kind_of(rows) is not None
 
 
 def _load(path: str, name: str) -> tuple[np.ndarray | None, Any]:
@@ -74,6 +79,8 @@ def _load(path: str, name: str) -> tuple[np.ndarray | None, Any]:
 
 
 def _checked(matrix: Any, name: str) -> Matrix:
+    if isinstance(matrix, list) and len({np.shape(row) for row in matrix}) > 1:
+        raise InputError(f"{name} has rows of different lengths. Give all the same length.")
     matrix = matrix if issparse(matrix) else np.asarray(matrix)
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or 0 in matrix.shape:
         raise InputError(

@@ -48,6 +48,6 @@ def repeat_warnings(sheet: Sheet, is_long: bool) -> list[str]:
         warnings.append(
             f"{sheet.name} has rows that differ for {counted(len(sheet.repeated), 'id')}, such as "
             f"{listed(examples)}. Their numbers were averaged, and all their other values kept. "
-            "If that is a mistake, keep one row for each id."
+            "If that is a mistake, start the table with its ids, and keep one row for each."
         )
     return warnings

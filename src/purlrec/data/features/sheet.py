@@ -1,7 +1,7 @@
 """Whatever `--items` or `--users` was given, as ids and columns that are yet to be understood."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -61,16 +61,20 @@ def loosely(name: str) -> str:
     return name.strip().casefold()
 
 
-def read_sheet(source: Any, role: str) -> Sheet:
-    """Read a table whose first column is the id, a ready-made matrix, or a sequence of ids."""
+def read_sheet(source: Any, role: str, expected: Iterable[str | None] = ()) -> Sheet:
+    """Read a table whose first column is the id, a ready-made matrix, or a sequence of ids.
+
+    A file's first row is surely a header if it has one of the `expected` names.
+    """
     if is_ready_made(source):
         name, given, ids, matrix = read_ready_made(source, role)
         return Sheet(name, given, ids, matrix=matrix)
     if not is_path(source) and kind_of(source) is None:
         return _sheet(f"the list of {role}s", role, sequence_of_ids(source), {})
-    table, rows = _fetch(source, is_id_list=True)
+    names = [name for name in expected if isinstance(name, str) and not name.isdigit()]
+    table, rows = _fetch(source, names, is_id_list=True)
     if table.layout is not None and rows.num_columns == 1 and _are_spaced_vectors(rows["0"]):
-        table, rows = _fetch(source, is_id_list=False)
+        table, rows = _fetch(source, names, is_id_list=False)
     if is_path(source) and rows.num_rows == 0:
         raise no_ids_error(table)
     name = table.name if is_path(source) else f"the table of {role}s"
@@ -99,8 +103,8 @@ def no_ids_error(table: Table) -> InputError:
     return InputError(f"{table.name} has no ids. Give a file with one id on each line.")
 
 
-def _fetch(source: Any, is_id_list: bool) -> tuple[Table, pa.Table]:
-    with open_table(source, is_id_list=is_id_list) as table:
+def _fetch(source: Any, names: list[str], is_id_list: bool) -> tuple[Table, pa.Table]:
+    with open_table(source, named_columns=names, is_id_list=is_id_list) as table:
         id_column = table.id_sql(first_column(table))
         others = {str(n): _cells_sql(table, n) for n in range(1, len(table.columns))}
         return table, table.fetch({"0": id_column} | others)
