@@ -1,6 +1,6 @@
 """Link prediction: accuracy on public and generated graphs, and the cost of a million edges.
 
-PURLREC_DATA=FOLDER python benchmarks/links.py [public] [generated] [scale]
+PURLREC_DATA=FOLDER python benchmarks/links.py [public] [generated] [features] [scale]
 """
 
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from planted_graphs import nearby_nodes, noise, paired_trades, shared_topics
 from report import data_folder, print_header, print_row, run_command, run_parts
 
 from purlrec.data.graph_reader import read_graph
@@ -18,11 +19,14 @@ from purlrec.evaluation.held_out_edges import split_edges
 from purlrec.evaluation.miss_curve import MissCurve
 from purlrec.tasks.links.comparison import compare_link_models
 from purlrec.tasks.links.names import DEFAULT_LINK_MODEL, LINK_MODELS
+from purlrec.tasks.links.nodes import with_nodes
 
 Curves = dict[str, MissCurve]
 
 PICTURE = Path(__file__).parent.parent / "docs" / "images" / "links.png"
 HEURISTICS = ("common-neighbours", "adamic-adar", "resource-allocation", "katz", "low-rank-katz")
+WITHOUT_FEATURES = [name for name in LINK_MODELS if name not in ("biasimc", "shiftimc")]
+FEATURE_NODES = 960
 RATES = (1e-4, 6e-4)
 # BiasMC's miss rate at each false-positive rate, read off the plots of Hsieh et al. 2015.
 PAPER = {"ca-GrQc": {1e-4: 0.65, 6e-4: 0.51}, "ca-HepPh": {1e-4: 0.26}}
@@ -34,7 +38,7 @@ def public() -> None:
     for name, paper in PAPER.items():
         folder = data_folder() / "splits" / name.lower()
         train, test = (read_graph(folder / f"{part}.csv.gz") for part in ("train", "test"))
-        curves = results[name] = compare_link_models(train, LINK_MODELS, test)
+        curves = results[name] = compare_link_models(train, WITHOUT_FEATURES, test)
         rows = [[model, c.precision(), *map(c.miss_rate, RATES)] for model, c in curves.items()]
         rows.append(["BiasMC in the paper", "", *(paper.get(rate, "") for rate in RATES)])
         print_table([name, "precision", "miss rate at 1e-4", "at 6e-4"], rows)
@@ -61,6 +65,28 @@ def generated() -> None:
         curves = compare_link_models(train, [DEFAULT_LINK_MODEL, *HEURISTICS], test)
         rows.append([name, f"{graph.number_of_edges():,}", *lead(curves)])
     print_table(["graph", "edges", "default", "best heuristic", "its precision", "ratio"], rows)
+
+
+def features() -> None:
+    """Planted graphs. Half the edges are held out, or else all those of every tenth node."""
+    rows = []
+    for planted in (nearby_nodes, paired_trades, shared_topics):
+        edges, table = planted(FEATURE_NODES, degree=8)
+        is_cold = (edges % 10 == 0).any(axis=1)
+        splits = {
+            "half the edges": split_edges(read_graph(edges), 0.5, seed=7),
+            "a tenth of the nodes": (read_graph(edges[~is_cold]), read_graph(edges[is_cold])),
+        }
+        tables = [table[["id"]], table, table.merge(noise(FEATURE_NODES))]
+        for held_out, (train, test) in splits.items():
+            runs = [(DEFAULT_LINK_MODEL, nodes) for nodes in tables] + [("biasimc", table)]
+            figures = [
+                compare_link_models(with_nodes(train, nodes), [name], test)[name].precision()
+                for name, nodes in runs
+            ]
+            rows.append([planted.__name__.replace("_", " "), held_out, *figures])
+    header = ["no features", "features", "features and noise", "biasimc"]
+    print_table(["graph", "held out", *header], rows)
 
 
 def scale() -> None:
@@ -115,4 +141,4 @@ def print_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(public, generated, scale)
+    run_parts(public, generated, features, scale)

@@ -14,6 +14,7 @@ from purlrec.tasks.links import examples, feature_neighbours
 from purlrec.tasks.links.comparison import compare_link_models
 from purlrec.tasks.links.likeness import Likeness
 from purlrec.tasks.links.model import graph_fitting
+from purlrec.tasks.links.names import link_model
 from purlrec.tasks.links.newcomers import features_tell_links
 from purlrec.tasks.links.nodes import with_nodes
 
@@ -60,17 +61,29 @@ def test_hidden_nodes_tell_real_features_from_shuffled_ones(planted, directed, p
     assert not features_tell_links(fitting_of(edges, shuffled, pool, directed))
 
 
-def test_nodes_with_no_edge_get_links_from_their_features():
+@pytest.mark.parametrize("model", ["combined", "biasimc"])
+def test_nodes_with_no_edge_get_links_from_their_features(model):
     """Like nodes never link here, so nearness alone would get every one wrong."""
     edges, table = paired_trades(240, degree=10)
     known = edges[edges["target"] < 216]
 
-    links = purlrec.predict_links(known, k=3, nodes=table, prior=0.083, threads=1)
+    links = purlrec.predict_links(known, k=3, nodes=table, model=model, prior=0.083, threads=1)
 
     new = links[links[["source", "target"]].max(axis=1) >= 216]
     assert set(new["source"]) | set(new["target"]) >= set(range(216, 240))
     assert (new["source"] % 12 == new["target"] % 12 ^ 1).mean() > 0.95
     assert new["probability"].mean() > 0.5
+
+
+def test_threads_do_not_change_the_links():
+    edges, table = shared_topics(200)
+    graph = with_nodes(read_graph(edges[edges["target"] < 190]), table)
+
+    def listed(threads):
+        with Pool(threads) as pool:
+            return link_model(None).fit(graph_fitting(graph, 0, pool, None)).listed
+
+    assert (listed(1) != listed(3)).nnz == 0
 
 
 def test_pair_measures_agree_with_numpy_for_dense_and_sparse_features(pool):

@@ -1,20 +1,18 @@
 """What node features say about a pair: how alike its ends are, and whether such nodes link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse import csr_array
 
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import even_blocks
 from purlrec.kernels.sparse import pair_products
 from purlrec.models.fitting import Fitting
+from purlrec.models.inductive import BiasIMC
 from purlrec.scoring.low_rank import LowRank
-from purlrec.solvers.bases import is_narrow
-from purlrec.solvers.inductive import Inductive
-from purlrec.solvers.least_squares import Objective
-from purlrec.tasks.links.model import degrees, is_directed, symmetric
+from purlrec.tasks.links.model import is_directed, symmetric
 
 # Columns of `Likeness.of_pairs`.
 NEARNESS = 0
@@ -43,7 +41,7 @@ class Likeness:
         assert features is not None
         lengths = np.sqrt(features.power(2).sum(axis=1))
         is_dense = features.nnz > _DENSE * features.shape[0] * features.shape[1]
-        affinity = _affinity(adjacency, features, fitting)
+        affinity = _affinity(adjacency, fitting)
         sources, targets = affinity.user_factors, affinity.item_factors
         return cls(
             features.toarray() if is_dense else features,
@@ -71,7 +69,7 @@ class Likeness:
     def nearness(self, sources: Ints, targets: Ints) -> Floats:
         """sources × targets, with each row in the order of distance, nearest highest."""
         products = self.rows[sources] @ self.rows[targets].T
-        dense = products.toarray() if isinstance(self.rows, csr_array) else products
+        dense = products.toarray() if isinstance(products, csr_array) else products
         dense -= self.lengths[targets] ** 2 / 2
         return dense
 
@@ -85,21 +83,14 @@ class Likeness:
         return products
 
 
-def _affinity(adjacency: csr_array, features: csr_array, fitting: Fitting) -> LowRank:
-    """Learned from the nodes that have edges: a newcomer's lack of them says nothing."""
-    nodes = adjacency.shape[0]
-    typical_length = np.sqrt(np.square(features.data, dtype=np.float64).sum() / nodes) or 1
-    with_constant = [features / typical_length, np.ones((nodes, 1))]
-    features = hstack(with_constant, format="csr", dtype=np.float32)
-    has_edges = degrees(adjacency, is_directed(fitting)) > 0
-    taught = csr_array(diags_array(has_edges.astype(np.float32)) @ features).sorted_indices()
-    ridge = fitting.noise_level * _EDGE_WEIGHT**0.5
-    if is_narrow(features):
-        # Only the part of the noise that lies in the features' span needs shrinking.
-        ridge *= (features.shape[1] / nodes) ** 0.5
-    rank = min(_RANK, features.shape[1])
-    solver = Inductive(adjacency, taught, taught, rank, fitting.seed, fitting.pool)
-    for _ in range(_SWEEPS):
-        solver.sweep(Objective(_EDGE_WEIGHT, target=1.0, ridge=ridge))
-    scorer = LowRank(features @ solver.user_map, features @ solver.item_map)
+def _affinity(adjacency: csr_array, fitting: Fitting) -> LowRank:
+    """BiasIMC at fixed settings: the trees learn how far to trust it."""
+    model = BiasIMC()
+    settings = {
+        "alpha": _EDGE_WEIGHT / (1 + _EDGE_WEIGHT),
+        "penalty": model._noise_level(fitting) * _EDGE_WEIGHT**0.5 * 2 / (1 + _EDGE_WEIGHT),
+        "rank": min(_RANK, model._rank(fitting)),
+        "epochs": _SWEEPS,
+    }
+    scorer = model._train(adjacency, settings, replace(fitting, progress=None))
     return scorer if is_directed(fitting) else symmetric(scorer)

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
 
 DEFAULT_LINK_MODEL = "combined"
 _BASELINES = ("common-neighbours", "adamic-adar", "resource-allocation")
-LINK_MODELS = (DEFAULT_LINK_MODEL, "biasmc", "shiftmc", *_BASELINES, "katz", "low-rank-katz")
-FEATURE_MODELS = (DEFAULT_LINK_MODEL, "biasimc", "shiftimc")
+_INDUCTIVE = ("biasimc", "shiftimc")
+_COMPLETION = ("biasmc", "shiftmc", *_INDUCTIVE)
+LINK_MODELS = (DEFAULT_LINK_MODEL, *_COMPLETION, *_BASELINES, "katz", "low-rank-katz")
+FEATURE_MODELS = (DEFAULT_LINK_MODEL, *_INDUCTIVE)
 
 
 def usual_name(name: Any) -> str:
@@ -34,6 +36,7 @@ def with_baselines(names: Iterable[str]) -> list[str]:
 
 def link_model(name: Any) -> "LinkModel":
     from purlrec.models.biasmc import BiasMC
+    from purlrec.models.inductive import BiasIMC, ShiftIMC
     from purlrec.models.shiftmc import ShiftMC
     from purlrec.tasks.links import heuristics
     from purlrec.tasks.links.combined import CombinedModel
@@ -43,6 +46,8 @@ def link_model(name: Any) -> "LinkModel":
         DEFAULT_LINK_MODEL: CombinedModel(),
         "biasmc": LowRankModel(BiasMC()),
         "shiftmc": LowRankModel(ShiftMC()),
+        "biasimc": LowRankModel(BiasIMC()),
+        "shiftimc": LowRankModel(ShiftIMC()),
         "common-neighbours": heuristics.NeighbourModel(heuristics.common_neighbours),
         "adamic-adar": heuristics.NeighbourModel(heuristics.adamic_adar),
         "resource-allocation": heuristics.NeighbourModel(heuristics.resource_allocation),
