@@ -65,7 +65,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "torch"):
+    if name in ("datasets", "spark", "torch"):
         return import_module(f"purlrec.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'purlrec' has no attribute {name!r}")

@@ -1,5 +1,6 @@
 """Auto on logs with times."""
 
+from copy import copy
 from functools import cache
 
 import numpy as np
@@ -208,3 +209,61 @@ def test_users_and_items_with_no_events_have_scores():
     assert np.isfinite(lists[["score", "probability"]]).all(axis=None)
     assert set(RISING_ITEMS) <= set(model.recommend([9999], k=ITEMS // 8)["item"])
     assert lists.query("item == 9999")["rank"].min() > 10
+
+
+@pytest.mark.parametrize(("model", "stream"), [(shop_model, shop), (grocer_model, grocer)])
+def test_a_dated_history_gives_about_the_stored_list(model, stream):
+    folded, stored = model().recommend(k=5, history=timed(past(stream))), model().recommend(k=5)
+
+    assert len(pairs_in(folded) & pairs_in(stored)) > 0.85 * len(stored)
+
+
+def test_a_basket_without_dates_is_taken_to_be_of_today():
+    today = timed(dated("anonymous", [6, 9, 12], [TODAY - 1] * 3))
+
+    lists = shop_model().recommend(history=[6, 9, 12], k=5)
+
+    pd.testing.assert_frame_equal(lists, shop_model().recommend(history=today, k=5))
+    assert (lists["item"] % 3 == 0).all()
+
+
+def test_an_update_moves_the_clock_and_follows_new_trends():
+    model, revived = copy(shop_model()), DEAD_ITEMS[0]
+    fans = np.setdiff1d(np.arange(0, USERS, 3), past(shop).query(f"item == {revived}")["user"])
+    buyers, others = fans[::2], fans[1::2]
+    assert revived not in set(model.recommend(others, k=3)["item"])
+
+    model.update(timed(dated(buyers, revived, [TODAY] * len(buyers))))
+
+    assert model.summary()["clock"] == "2024-03-11"
+    assert (model.recommend(others, k=3)["item"] == revived).sum() > len(others) / 2
+    assert model.recommend("stranger", k=1)["item"].item() == revived
+
+
+def test_overlapping_exports_count_each_event_once():
+    once = copy(grocer_model()).update(timed(grocer().query(f"{TODAY} <= day < 75")))
+
+    with pytest.warns(purlrec.PurlrecWarning, match="rows that the model has already"):
+        twice = copy(grocer_model()).update(timed(grocer().query("65 <= day < 75")))
+
+    assert_same_lists(twice, once)
+
+
+def test_an_update_without_times_is_refused_and_changes_nothing():
+    model = copy(shop_model())
+
+    with pytest.raises(InputError, match="--time-col"):
+        model.update(shop()[["user", "item"]])
+
+    assert_same_lists(model, shop_model())
+
+
+def test_reasons_name_the_trend_and_a_users_own_orders():
+    rising = shop_model().recommend(k=1).query(f"item in {RISING_ITEMS}").iloc[0]
+    staple = grocer_model().recommend(0, k=1).iloc[0]
+
+    reasons = shop_model().explain(int(rising["user"]), int(rising["item"]))
+
+    assert reasons["share"].sum() == pytest.approx(rising["score"], abs=1e-3)
+    assert "trend" in set(reasons["reason"])
+    assert grocer_model().explain(0, int(staple["item"]))["item"][0] == staple["item"]

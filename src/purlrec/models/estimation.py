@@ -1,5 +1,6 @@
 """`estimate_prior`, and the choice between a given prior, labels and the log alone."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -50,9 +51,12 @@ def estimate_prior(
 
 
 def find_prior(
-    fitting: Fitting, given: float | None = None, labels: Labels | None = None
+    fitting: Fitting,
+    given: float | None = None,
+    labels: Labels | None = None,
+    pilot: Callable[[Fitting], PriorEstimate] | None = None,
 ) -> PriorEstimate:
-    """Found once for each fit, which keeps its warnings."""
+    """Found once for each fit, which keeps its warnings. `pilot` stands in for the usual one."""
     if fitting.estimate is not None:
         return fitting.estimate
     density, shape = fitting.density, fitting.log.shape
@@ -61,7 +65,7 @@ def find_prior(
     elif labels is not None:
         estimate = from_labels(labels.labels, labels.weights, density, shape)
     else:
-        estimate = pilot_estimate(_unweighted(fitting))
+        estimate = pilot(fitting) if pilot else pilot_estimate(_unweighted(fitting))
     remedy = _GRAPH_REMEDY if fitting.graph else _REMEDY
     doubts = [f"{doubt} {remedy}" for doubt in estimate.warnings]
     fitting.estimate = replace(estimate, warnings=(labels.warnings if labels else []) + doubts)

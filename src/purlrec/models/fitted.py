@@ -55,7 +55,8 @@ class Fitted:
         """For every user and item: by history if there is one, else by features or popularity."""
         scorer: Scorer = WithFallback(self.trained, self.popular)
         if self.cold_users is not None:
-            by_features = self.cold_users.scorer(self.log, self.user_features, self.popular)
+            recent = None if self.horizon is None else self.popular
+            by_features = self.cold_users.scorer(self.log, self.user_features, recent)
             scorer = Switched(scorer, by_features, self._is_described)
         elif self._is_described.any():
             scorer = Switched(scorer, self.trained, self._is_described)
@@ -85,7 +86,9 @@ class Fitted:
         uses_them = self.cold_users or getattr(self.trained, "user_map", None) is not None
         if not uses_them or self.user_features is None:
             return np.zeros(len(self.users), bool)
-        return (row_counts(self.log) == 0) & (row_counts(self.user_features) > 0)
+        is_logged, features = row_counts(self.log) > 0, abs(self.user_features)
+        # A feature that no logged user has says nothing.
+        return ~is_logged & (features @ (is_logged @ features) > 0)
 
     def rows(self) -> Log:
         """The log as it was read, with all updates."""

@@ -58,7 +58,7 @@ class Holder(Learner):
             "tried": fitted.tried,
             "features": {name: side.used_columns for name, side in sides.items() if side},
             "clock": None if clock is None else date_text(clock),
-            "updates": 0 if ledger is None else len(ledger.fingerprints) - 1,
+            "updates": 0 if ledger is None else len(ledger.fingerprints[1:]),
             "format_version": self._format_version,
         }
 

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 from purlrec.data.features.table import Features
 from purlrec.data.labels import Labels
 from purlrec.data.log import Log
-from purlrec.data.merging import fingerprint
 from purlrec.errors import InputError
 from purlrec.models.abilities.base import Abilities, Change
 from purlrec.models.abilities.choice import abilities_of
@@ -142,7 +141,7 @@ class Learner(ABC):
 
     def _ledger(self, log: Log) -> Ledger:
         log = log if self._uses_times else replace(log, events=None)
-        return Ledger.of(log, self._amounts(log), [fingerprint(log)])
+        return Ledger.of(log, self._amounts(log))
 
     def _finished(self, scorer: Scorer, settings: Settings, fitting: Fitting) -> Scorer:
         """Last touches, which the Scorers of the folds can do without."""

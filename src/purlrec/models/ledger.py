@@ -21,28 +21,28 @@ class Ledger:
     usual_amount: float | None
     """The median of what raises a positive's weight, if anything does."""
     fingerprints: list[str]
-    """Of the log that was fitted, and then of each update."""
+    """Of the log that was fitted, and then of each update. Empty until the first of these."""
     fitted_positives: int
     fitted_day: float | None
     """The last moment of the log that was fitted."""
 
     @classmethod
-    def of(cls, log: Log, amounts: np.ndarray | None, fingerprints: list[str]) -> Self:
+    def of(cls, log: Log, amounts: np.ndarray | None) -> Self:
         return cls(
             counts=None if (log.counts.data == 1).all() else log.counts.data,
             weights=log.weights,
             events=log.events,
             usual_amount=None if amounts is None else float(np.median(amounts.astype(float))),
-            fingerprints=fingerprints,
+            fingerprints=[],
             fitted_positives=log.positives,
             fitted_day=None if log.events is None else float(log.events.days.max()),
         )
 
-    def with_rows(self, log: Log, fingerprint: str) -> Self:
+    def with_rows(self, log: Log, fingerprints: list[str]) -> Self:
         """After an update, of which `log` is the result."""
-        fresh = self.of(log, None, [*self.fingerprints, fingerprint])
         return replace(
-            fresh,
+            self.of(log, None),
+            fingerprints=fingerprints,
             usual_amount=self.usual_amount,
             fitted_positives=self.fitted_positives,
             fitted_day=self.fitted_day,

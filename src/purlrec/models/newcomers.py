@@ -108,7 +108,8 @@ def with_cold_start_moved(
         cold_users = replace(cold_users, item_factors=items.spread(cold_users.item_factors))
     if cold_items is not None:
         evidence = _moved_evidence(cold_items.evidence, fitted, users, items, pool, keep_analogues)
-        cold_items = replace(cold_items, evidence=evidence)
+        promise = items.spread(cold_items.promise, fill=1)
+        cold_items = replace(cold_items, evidence=evidence, promise=promise)
     return replace(fitted, cold_users=cold_users, cold_items=cold_items)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.models.completion import choose_biased, train_biased
-from purlrec.models.fitting import Fitting
+from purlrec.models.fitting import Fitting, Settings
 from purlrec.models.folds import HELD_OUT_SHARE, Fold
-from purlrec.models.search import Search
+from purlrec.models.search import Search, Train
 from purlrec.prior.estimate import PriorEstimate, from_hits
 from purlrec.prior.hits import Hits
 from purlrec.prior.plateau import FITTED_SHARE
@@ -21,23 +21,30 @@ _RARE_SHARE = 0.25
 _STAGE = "Estimating the prior"
 
 
-def pilot_estimate(fitting: Fitting) -> PriorEstimate:
-    return from_hits(*pilot_hits(fitting), HELD_OUT_SHARE, fitting.density, fitting.log.shape)
+def pilot_estimate(
+    fitting: Fitting, train: Train = train_biased, settings: Settings | None = None
+) -> PriorEstimate:
+    """`train` fits BiasMC, with the given `settings` or else with those that a search finds."""
+    hits = pilot_hits(fitting, train, settings)
+    return from_hits(*hits, HELD_OUT_SHARE, fitting.density, fitting.log.shape)
 
 
-def pilot_hits(fitting: Fitting) -> tuple[Hits, Hits, Hits]:
+def pilot_hits(
+    fitting: Fitting, train: Train = train_biased, settings: Settings | None = None
+) -> tuple[Hits, Hits, Hits]:
     """Cross-fitted hits among all items, among popular ones, and among rare ones.
 
     Ranks are exact only as far down as the prior's estimate reads them.
     """
-    search = Search(fitting, train_biased, stage=_STAGE)
-    settings = choose_biased(search, fitting, min(_RANK, *fitting.log.shape), None, None)
+    if settings is None:
+        search = Search(fitting, train, stage=_STAGE)
+        settings = choose_biased(search, fitting, min(_RANK, *fitting.log.shape), None, None)
     count, users = fitting.folds.plan(_ENOUGH_HITS, 10 * fitting.budget.cells(_MOST_CELLS // 10))
     by_fold = []
     for number in range(count):
         fitting.stage = f"{_STAGE}, fold {number + 1} of {count}"
         fold = fitting.folds[number]
-        scorer = fitting.ranker(train_biased(fold.train, settings, fitting))
+        scorer = fitting.ranker(train(fold.train, settings, fitting))
         by_fold.append(_rank_held_out(scorer, fold, users, fitting))
         if not fitting.budget.allows(0):
             break

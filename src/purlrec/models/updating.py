@@ -30,9 +30,9 @@ def updated(
 ) -> Fitted:
     fitted, old = whole.fitted, whole.fitted.rows()
     new = usable_rows(new, fitted)
-    ledger = fitted.ledger or Ledger.of(old, None, [fingerprint(old)])
-    mark = fingerprint(new)
-    if mark in ledger.fingerprints:
+    ledger = fitted.ledger or Ledger.of(old, None)
+    mark, marks = fingerprint(new), ledger.fingerprints or [fingerprint(old)]
+    if mark in marks:
         warn(f"The model has had the rows of {new.account.source} already, so none was added.")
         if users is None and items is None:
             return fitted
@@ -57,7 +57,7 @@ def updated(
         evidence = replace(wider.cold_items.evidence, inductive=inductive)
         wider = replace(wider, cold_items=replace(wider.cold_items, evidence=evidence))
 
-    ledger = ledger.with_rows(log, mark)
+    ledger = ledger.with_rows(log, [*marks, mark])
     titles = wider.titles
     if new.titles is not None:
         # The commonest title of the whole log should not yield to that of a day's rows.

@@ -12,7 +12,7 @@ from purlrec.kernels.compiler import Floats
 from purlrec.kernels.least_squares import improve_bounded_rows, improve_rows
 from purlrec.kernels.pool import Pool, blocks_by_entries, even_blocks
 
-_STEPS = 2
+STEPS = 2
 _ROWS_PER_PRODUCT = 4096
 
 
@@ -26,6 +26,11 @@ class Objective(NamedTuple):
     weight: float
     target: float
     ridge: float
+
+
+def random_factors(random: np.random.Generator, rows: int, rank: int) -> Floats:
+    """Where the items start."""
+    return 0.1 * random.standard_normal((rows, rank), np.float32)
 
 
 def gram(factors: Floats, pool: Pool) -> Floats:
@@ -61,7 +66,7 @@ class LeastSquares:
         random = np.random.default_rng(seed)
         if self._bound is None:
             self.user_factors = np.zeros((users, rank), np.float32)
-            self.item_factors = 0.1 * random.standard_normal((items, rank), np.float32)
+            self.item_factors = random_factors(random, items, rank)
         else:
             # A factor that is 0 on one side stays 0 on both, so neither starts there.
             self.user_factors = self._bound / 4 * random.random((users, rank), np.float32)
@@ -92,7 +97,7 @@ class LeastSquares:
         def improve_block(rows: slice) -> None:
             indptr = log.indptr[rows.start : rows.stop + 1]
             if self._bound is None:
-                improve_rows(factors[rows], indptr, *problem, _STEPS)
+                improve_rows(factors[rows], indptr, *problem, STEPS)
             else:
                 improve_bounded_rows(factors[rows], indptr, *problem, self._bound)
 

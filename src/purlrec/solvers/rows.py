@@ -11,7 +11,7 @@ from purlrec.solvers.least_squares import Objective, shared_matrix
 from purlrec.solvers.risks import COUPLED_RISKS
 from purlrec.solvers.sampling import draw_samples
 
-_LEAST_SQUARES_STEPS = 30
+LEAST_SQUARES_STEPS = 30
 _DESCENT_STEPS = 24
 _ROWS_PER_BATCH = 128
 
@@ -36,7 +36,7 @@ class RowLeastSquares:
 
         def solve_block(rows: slice) -> None:
             indptr = log.indptr[rows.start : rows.stop + 1]
-            improve_rows(factors[rows], indptr, *problem, _LEAST_SQUARES_STEPS)
+            improve_rows(factors[rows], indptr, *problem, LEAST_SQUARES_STEPS)
 
         pool.run(solve_block, blocks_by_entries(log.indptr))
         return factors @ self._rotation.T
@@ -47,7 +47,7 @@ class RowLeastSquares:
         factors = np.zeros((log.shape[0], rank), np.float32)
         weights, shared = np.float32(self._objective.weight) * log.data, self._shared
         problem = weights, self._objective.target, self._other, shared.astype(np.float32)
-        for _ in range(_LEAST_SQUARES_STEPS):
+        for _ in range(LEAST_SQUARES_STEPS):
             improve_bounded_rows(factors, log.indptr, log.indices, *problem, rank**-0.5)
         return factors
 

@@ -61,7 +61,7 @@ def _cold_reasons(cold: ColdItems, query: Queries, item: int) -> Reasons:
     own, neighbours, by_factors, popular = cold.blend.weights
     kinds = [scores[:, [position]] for scores in evidence.of(query)]
     total = cold.blend.total(kinds)
-    baseline, score = cold.on_warm_scale(np.hstack([0 * total, total]), query.counts)[0]
+    baseline, score = cold.on_warm_scale(total * [0, 1], query.counts, np.array([item]))[0]
     slope = (score - baseline) / (float(total[0, 0]) or np.inf)
     analogues = evidence.analogues[[position]].toarray()[0]
     through_neighbours = evidence.neighbours.weights[history.indices] @ analogues

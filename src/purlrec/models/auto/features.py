@@ -6,6 +6,7 @@ import numpy as np
 
 from purlrec.data.text import listed
 from purlrec.errors import InputError
+from purlrec.kernels.compiler import Ints
 from purlrec.models.auto.views import Clock
 from purlrec.models.cold.scorers import Blend, ColdItems, ColdUsers, cold_rows
 from purlrec.models.cold.training import item_evidence, user_evidence
@@ -74,15 +75,32 @@ def with_cold_users(fitted: Fitted, blend: Blend, fitting: Fitting) -> Fitted:
 
 def with_cold_items(fitted: Fitted, blend: Blend, warm: Calibration, fitting: Fitting) -> Fitted:
     fitting.stage = "Training for unlogged items"
-    items = cold_rows(fitting.item_features, column_counts(fitting.log))
+    counts = column_counts(fitting.log)
+    items = cold_rows(fitting.item_features, counts)
     settings = fitted.settings["features"]["items"]["inductive"]
     evidence = item_evidence(fitting.log, items, settings, fitting)
-    cold = ColdItems(evidence, blend, _chance_per_rate(fitted, fitting), warm)
+    promise = np.full(len(counts), _promise(counts), np.float32)
+    cold = ColdItems(evidence, blend, _chance_per_rate(fitted, fitting), promise, warm)
     return replace(fitted, cold_items=cold)
 
 
+def _promise(counts: Ints) -> float:
+    """A catalogue's unlogged items may be new, or just the far end of its long tail.
+
+    With n₁ items logged once and n₂ twice, a geometric tail leaves n₁²/n₂ unlogged by chance, and
+    by Good and Turing's rule these are due n₁ rows between them. Any others are taken to be new.
+    """
+    unlogged, once, twice = np.bincount(counts, minlength=3)[:3].astype(float)
+    by_chance = min(once * (once - 1) / (twice + 1), unlogged)
+    return (
+        min((unlogged - by_chance + once / counts[counts > 0].mean()) / unlogged, 1)
+        if unlogged
+        else 1
+    )
+
+
 def _chance_per_rate(fitted: Fitted, fitting: Fitting) -> float:
-    """An unlogged item is taken to be new: the log has yet to show any of its positives."""
+    """For a new item, the log has yet to show any of its positives."""
     if fitted.horizon is None or fitting.timed_log is None:
         return 1 / fitted.estimate.label_rate
     window = fitted.settings["time"]["window"]

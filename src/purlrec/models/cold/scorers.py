@@ -11,7 +11,7 @@ from purlrec.prior.calibration import Calibration
 from purlrec.scoring.item_weights import ItemWeights
 from purlrec.scoring.low_rank import FeatureFactors, LowRank, mapped
 from purlrec.scoring.popular import Popular
-from purlrec.scoring.scorer import Queries, Scorer, row_counts
+from purlrec.scoring.scorer import Queries, Scorer, column_counts, row_counts
 from purlrec.solvers.analogues import Analogues
 
 # A calibration is flat in places. This much of the sum is kept, so that the order is too.
@@ -81,12 +81,14 @@ class ColdItems:
     blend: Blend
     chance_per_rate: float
     """Turns a rate at which cells were logged into what the model's `probability` means."""
+    promise: Floats
+    """For each item of the grid, the share of a new item's positives to expect of it."""
     warm: Calibration
     """That of the logged items, whose scale the unlogged ones take."""
 
-    def on_warm_scale(self, totals: Floats, counts: Ints) -> Floats:
+    def on_warm_scale(self, totals: Floats, counts: Ints, items: Ints) -> Floats:
         """The score at which a logged item would have the same chance."""
-        chances = self.chance_per_rate * self.blend.rate(totals, counts)
+        chances = self.chance_per_rate * self.promise[items] * self.blend.rate(totals, counts)
         return self.warm.scores_for(chances, counts) + _TIE_BREAK * np.arcsinh(totals)
 
 
@@ -101,10 +103,13 @@ class WithColdItems(Scorer):
 
     def scores(self, queries: Queries) -> Floats:
         scores, cold, is_idle = self.scorer.scores(queries), self.cold, queries.counts == 0
-        found = cold.on_warm_scale(cold.blend.total(cold.evidence.of(queries)), queries.counts)
+        items, totals = cold.evidence.items, cold.blend.total(cold.evidence.of(queries))
+        found = cold.on_warm_scale(totals, queries.counts, items)
         # With no history a score is a rate already, and the analogues' rates predict it.
-        found[is_idle] = cold.evidence.carried_over(scores[is_idle]).clip(0, 1)
-        scores[:, cold.evidence.items] = found
+        found[is_idle] = cold.promise[items] * cold.evidence.carried_over(scores[is_idle]).clip(
+            0, 1
+        )
+        scores[:, items] = found
         return scores
 
 
@@ -128,7 +133,8 @@ class UserEvidence:
 
     @cached_property
     def shares(self) -> Floats:
-        return Popular.from_log(self.log).shares
+        """Of the logged users, so that more newcomers change nothing."""
+        return (column_counts(self.log) / np.count_nonzero(row_counts(self.log))).astype(np.float32)
 
     @cached_property
     def _analogues(self) -> Analogues:
@@ -143,24 +149,25 @@ class ColdUsers:
     item_factors: Floats
     blend: Blend
 
-    def scorer(self, log: csr_array, features: csr_array, popular: Popular) -> Scorer:
+    def scorer(self, log: csr_array, features: csr_array, recent: Popular | None) -> Scorer:
+        """With times, `recent` has each item's chance to be logged within the horizon."""
         evidence = UserEvidence(log, features, self.user_map, self.item_factors)
-        return _ColdUserScorer(evidence, self.blend, popular)
+        return _ColdUserScorer(evidence, self.blend, recent)
 
 
 @dataclass(frozen=True, eq=False)
 class _ColdUserScorer(Scorer):
-    """Popularity among users with such features, on the scale of `popular`."""
+    """Popularity among users with such features, as a rate like a stranger's scores."""
 
     evidence: UserEvidence
     blend: Blend
-    popular: Popular
+    recent: Popular | None
 
     def scores(self, queries: Queries) -> Floats:
         evidence = self.evidence
         totals = self.blend.total(evidence.of(evidence.features[queries.rows]))
         rates = self.blend.rate(totals, queries.counts)
         rates *= 1 + _TIE_BREAK * np.arcsinh(totals)
-        # With times, `popular` is recent popularity, and so this is each item's trend. Otherwise 1.
-        trends = self.popular.shares / evidence.shares.clip(min=1e-30)
-        return (rates * trends).astype(np.float32)
+        if self.recent is not None:
+            rates *= self.recent.shares / evidence.shares.clip(min=1e-30)
+        return rates.astype(np.float32)
