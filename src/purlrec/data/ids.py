@@ -248,9 +248,10 @@ def _of_one_type(values: list[Any]) -> bool:
 
 def _canonical_order(text: pa.Array) -> np.ndarray:
     """Sort by length, then by spelling: counting order for 7, "7" and "7.0" alike."""
-    bare = text
-    if pc.ends_with(text, ".0").true_count:
-        bare = pc.replace_substring_regex(text, rf"^{_WHOLE_NUMBER}\.0$", r"\1")
+    if not pc.ends_with(text, ".0").true_count:
+        order = pc.array_sort_indices(text).to_numpy()
+        return order[np.argsort(pc.binary_length(text).to_numpy()[order], kind="stable")]
+    bare = pc.replace_substring_regex(text, rf"^{_WHOLE_NUMBER}\.0$", r"\1")
     keys = pa.table({"length": pc.binary_length(bare), "bare": bare, "text": text})
     return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
 

@@ -5,10 +5,11 @@ import secrets
 import numpy as np
 import pyarrow as pa
 
-from purlrec.kernels.hashing import number_strings, spread_slots
+from purlrec.kernels.hashing import SLOT_WORDS, number_strings, spread_slots
+from purlrec.kernels.words import PADDING, as_words
 
 _PIECE = 100_000
-_PADDING = 16
+_FULLEST = 0.6
 
 
 class TextIndex:
@@ -20,8 +21,8 @@ class TextIndex:
     def __init__(self) -> None:
         # With a seed that nobody knows, no file can be made to crowd its ids into one slot.
         self._seed = secrets.randbits(62)
-        self._slots = np.zeros(2, np.int64)
-        self._bytes = np.zeros(_PADDING, np.uint8)
+        self._slots = np.zeros((2, SLOT_WORDS), np.int64)
+        self._bytes = np.zeros(PADDING, np.uint8)
         self._offsets = np.zeros(1, np.int64)
         self._count = 0
 
@@ -46,13 +47,15 @@ class TextIndex:
     def _number(
         self, data: np.ndarray, offsets: np.ndarray, adding: bool
     ) -> tuple[np.ndarray, int]:
-        table = self._slots, _words(self._bytes), self._offsets, self._count
-        return number_strings(_words(data), offsets, self._seed, *table, adding)[:2]
+        table = self._slots, as_words(self._bytes), self._offsets, self._count
+        return number_strings(as_words(data), offsets, self._seed, *table, adding)[:2]
 
     def _make_room(self, more_texts: int, more_bytes: int) -> None:
         count = self._count + more_texts
-        if 2 * count > len(self._slots):
-            self._slots = spread_slots(self._slots, 1 << (2 * count).bit_length())
+        if count > _FULLEST * len(self._slots):
+            wider = np.zeros((1 << int(count / _FULLEST).bit_length(), SLOT_WORDS), np.int64)
+            spread_slots(self._slots, wider)
+            self._slots = wider
         self._offsets = _at_least(self._offsets, count)
         self._bytes = _at_least(self._bytes, self._offsets[self._count] + more_bytes)
 
@@ -62,14 +65,10 @@ def _unpacked(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     texts = texts.cast(pa.large_string())
     _, offset_buffer, data_buffer = texts.buffers()
     if len(texts) == 0:
-        return np.zeros(_PADDING, np.uint8), np.zeros(1, np.int64)
+        return np.zeros(PADDING, np.uint8), np.zeros(1, np.int64)
     offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, 8 * texts.offset)
     data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
-    return np.concatenate([data, np.zeros(_PADDING, np.uint8)]), offsets - offsets[0]
-
-
-def _words(data: np.ndarray) -> np.ndarray:
-    return np.ndarray((len(data) - 7,), np.int64, data, strides=(1,))
+    return np.concatenate([data, np.zeros(PADDING, np.uint8)]), offsets - offsets[0]
 
 
 def _at_least(array: np.ndarray, size: int) -> np.ndarray:

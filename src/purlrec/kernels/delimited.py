@@ -3,6 +3,7 @@
 import numpy as np
 
 from purlrec.kernels.compiler import Ints, kernel
+from purlrec.kernels.words import bytes_before, copy_words
 
 SOUND, COMMENT, STRAY_QUOTE, UNCLOSED_QUOTE, _UNDECIDED = range(5)
 """The states of a row. A cell with a stray quote is taken letter for letter."""
@@ -13,7 +14,7 @@ _NOT_FOUND = -1
 
 @kernel
 def split_rows(
-    text: Ints, separator: Ints, limit: int, is_last: bool, rows: Ints, cells: Ints
+    text: Ints, words: Ints, separator: Ints, limit: int, is_last: bool, rows: Ints, cells: Ints
 ) -> tuple[int, int, int]:
     """Fill `rows` and `cells` from a text that ends in a line end. A space separates as a run.
 
@@ -27,62 +28,98 @@ def split_rows(
     mark = separator[0]
     while at < len(text):
         row_start, first_cell, filled, inner_lines = at, cell, 0, 0
-        state = COMMENT if _is_comment(text, at) else SOUND
+        state = COMMENT if text[np.uint64(at)] == _HASH and _is_comment(text, at) else SOUND
         while True:
-            while _is_padding(text[at]) and (text[at] != mark or mark == _SPACE):
-                at += 1
-            start, end, escape = at, _NOT_FOUND, 0
-            if text[at] == _QUOTE and state != COMMENT:
-                stop = min(row_start + limit, len(text))
-                more_follows = not is_last and stop < row_start + limit
-                end, escape, fault = _quoted_cell(text, at, stop, separator, more_follows)
+            start, escape, step = at, 0, 8
+            while step == 8:
+                step = bytes_before(words[np.uint64(at)], mark, _CR + 1)
+                at += step
+            end, after = at, text[np.uint64(at)]
+            # Nearly every cell is bare text up to a separator of one byte, or up to a line end.
+            is_plain = _is_line_end(after) or (after == mark and len(separator) == 1)
+            if not (is_plain and text[np.uint64(start)] > _QUOTE and text[end - 1] > _SPACE):
+                stop = row_start + limit if state != COMMENT else 0
+                start, end, escape, at, fault = _any_cell(text, start, separator, stop, is_last)
                 if fault == _UNDECIDED:
                     rows[row, 0] = first_cell
                     return row, row_start, line
-                state = max(state, fault)
-            if end != _NOT_FOUND:
-                start, at = at + 1, end + 1
-                inner_lines += _count_line_ends(text, start, end)
-            # Nearly every byte fails this first test, which spares it the others.
-            while (text[at] > _SPACE and text[at] != mark) or not _ends_cell(text, at, separator):
-                at += 1
-            end = at if end == _NOT_FOUND else end
-            while start < end and _is_padding(text[start]):
-                start += 1
-            while start < end and _is_padding(text[end - 1]):
-                end -= 1
-            is_row_end = _is_line_end(text[at])
+                state, after = max(state, fault), text[at]
+                inner_lines += _count_line_ends(text, start, end) if escape else 0
             if start < at or mark != _SPACE or cell == first_cell:
-                cells[cell, 0], cells[cell, 1], cells[cell, 2] = start, end, escape
+                entry = np.uint64(cell)
+                cells[entry, 0], cells[entry, 1], cells[entry, 2] = start, end, escape
                 cell += 1
                 filled = cell - first_cell if start < end else filled
-            if is_row_end:
+            if _is_line_end(after):
                 break
             at += len(separator)
-        at += 2 if _is_crlf(text, at) else 1
-        rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3] = first_cell, filled, line, state
+        at += 2 if after == _CR and _is_crlf(text, at) else 1
+        entry = np.uint64(row)
+        rows[entry, 0], rows[entry, 1] = first_cell, filled
+        rows[entry, 2], rows[entry, 3] = line, state
         row, line = row + 1, line + 1 + inner_lines
     rows[row, 0] = cell
     return row, at, line
 
 
 @kernel
-def copy_cells(text: Ints, cells: Ints, chosen: Ints) -> tuple[Ints, Ints]:
-    """The chosen cells end to end without their escapes, and where each starts, as in Arrow."""
+def cell_offsets(text: Ints, cells: Ints, chosen: Ints) -> Ints:
+    """Where each chosen cell starts once they lie end to end without escapes, as in Arrow."""
+    offsets = np.zeros(len(chosen) + 1, np.int64)
     size = 0
-    for cell in chosen:
-        size += cells[cell, 1] - cells[cell, 0]
-    copied, offsets = np.empty(size, np.uint8), np.zeros(len(chosen) + 1, np.int64)
-    size = 0
-    for number, cell in enumerate(chosen):
+    for number in range(len(chosen)):
+        cell = np.uint64(chosen[number])
         at, end, escape = cells[cell, 0], cells[cell, 1], cells[cell, 2]
-        while at < end:
-            if escape and _is_escape(text, at, escape):
-                at += 1
-            copied[size] = text[at]
-            at, size = at + 1, size + 1
-        offsets[number + 1] = size
-    return copied[:size], offsets
+        size += end - at
+        while escape and at < end:
+            is_escape = _is_escape(text, at, escape)
+            at, size = at + 1 + is_escape, size - is_escape
+        offsets[np.uint64(number + 1)] = size
+    return offsets
+
+
+@kernel
+def copy_cells(
+    text: Ints, words: Ints, cells: Ints, chosen: Ints, offsets: Ints, target: Ints
+) -> None:
+    """Copy the chosen cells to their offsets among the words of `target`."""
+    for number in range(len(chosen)):
+        cell = np.uint64(chosen[number])
+        start, end, escape = cells[cell, 0], cells[cell, 1], cells[cell, 2]
+        at, stop = offsets[np.uint64(number)], offsets[np.uint64(number + 1)]
+        if stop - at == end - start:
+            copy_words(words, start, end, target, at)
+            continue
+        for place in range(at, stop):
+            start += _is_escape(text, start, escape)
+            target[place] = text[start]
+            start += 1
+
+
+@kernel
+def _any_cell(
+    text: Ints, at: int, separator: Ints, stop: int, is_last: bool
+) -> tuple[int, int, int, int, int]:
+    """A cell's start, end and escape; where its separator is; and any fault.
+
+    A quote must close before `stop`, and is only a letter if `stop` is 0.
+    """
+    while _is_padding(text[at]) and (text[at] != separator[0] or text[at] == _SPACE):
+        at += 1
+    start, end, escape, fault = at, _NOT_FOUND, 0, SOUND
+    if text[at] == _QUOTE and stop:
+        more_follows = not is_last and stop > len(text)
+        end, escape, fault = _quoted_cell(text, at, min(stop, len(text)), separator, more_follows)
+    if end != _NOT_FOUND:
+        start, at = at + 1, end + 1
+    while not _ends_cell(text, at, separator):
+        at += 1
+    end = at if end == _NOT_FOUND else end
+    while start < end and _is_padding(text[start]):
+        start += 1
+    while start < end and _is_padding(text[end - 1]):
+        end -= 1
+    return start, end, escape, at, fault
 
 
 @kernel
@@ -154,9 +191,9 @@ def _is_crlf(text: Ints, at: int) -> bool:
 
 @kernel
 def _is_line_end(byte: int) -> bool:
-    return byte in (_LF, _CR)
+    return (byte == _LF) | (byte == _CR)
 
 
 @kernel
 def _is_padding(byte: int) -> bool:
-    return byte in (_SPACE, _TAB, _END_OF_FILE)
+    return (byte == _SPACE) | (byte == _TAB) | (byte == _END_OF_FILE)

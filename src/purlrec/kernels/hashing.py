@@ -1,17 +1,23 @@
 """A hash table of byte strings, with linear probing (Knuth, The Art of Computer Programming, 6.4).
 
-Strings lie end to end, and `offsets` says where each starts. They are read through `words`, a view
-whose entry n is the eight bytes from byte n on. A slot holds a string's hash in its upper half and
-the string's number + 1 in its lower half. An empty slot holds 0.
+Strings lie end to end, and `offsets` says where each starts. They are read through `as_words`.
+
+A slot is three words. The first has a string's hash in its upper half and its number + 1 in its
+lower half, or is 0 if the slot is empty. The other two are the string's key: its first 15 bytes and
+its length. So for most ids a look-up reads one place in memory, and waiting for memory is its cost.
 """
 
 import numpy as np
 
 from purlrec.kernels.compiler import Ints, kernel
+from purlrec.kernels.words import copy_words, first_bytes
 
+SLOT_WORDS = 3
+
+_KEY_BYTES = 15
 _GOLDEN_RATIO = -0x61C8864680B583EB
 _LOWER_HALF = 0xFFFFFFFF
-_GROUP = 64
+_GROUP = 256
 
 
 @kernel
@@ -29,58 +35,71 @@ def number_strings(
 
     Returns the numbers, the new count of known strings, and a sum that means nothing.
     """
-    numbers = np.empty(len(offsets) - 1, np.int32)
-    hashes = np.empty(_GROUP, np.int64)
+    numbers, keys = np.empty(len(offsets) - 1, np.int32), np.empty((_GROUP, 3), np.int64)
     mask, touched = len(slots) - 1, 0
     for first in range(0, len(numbers), _GROUP):
-        size = min(_GROUP, len(numbers) - first)
-        for n in range(size):
-            hashes[n] = _hash(words, offsets[first + n], offsets[first + n + 1], seed)
-        # A look-up waits on three cache misses. In this loop, those of a whole group overlap.
-        for n in range(size):
-            likeliest = max((slots[hashes[n] & mask] & _LOWER_HALF) - 1, 0)
-            touched += known_words[known_offsets[likeliest]]
-        for n in range(size):
-            start, end, at = offsets[first + n], offsets[first + n + 1], hashes[n] & mask
-            while slots[at]:
-                number = (slots[at] & _LOWER_HALF) - 1
-                if slots[at] >> 32 == hashes[n] and _is_equal(
-                    words, start, end, known_words, known_offsets[number], known_offsets[number + 1]
-                ):
-                    break
-                at = (at + 1) & mask
-            if adding and not slots[at]:
+        bounds = offsets[first : first + _GROUP + 1]
+        _fill_keys(words, bounds, seed, keys)
+        # Only to bring the slots into the cache: in a loop this short, the waits overlap.
+        for n in range(len(bounds) - 1):
+            home = np.uint64(keys[n, 0] & mask)
+            touched += slots[home, 0] + slots[np.uint64((keys[n, 0] + 1) & mask), 2]
+        for n in range(len(bounds) - 1):
+            start, end, at = bounds[n], bounds[n + 1], np.uint64(keys[n, 0] & mask)
+            while slots[at, 0]:
+                differs = (slots[at, 1] ^ keys[n, 1]) | (slots[at, 2] ^ keys[n, 2])
+                if not differs | (slots[at, 0] >> 32 ^ keys[n, 0]):
+                    if end - start <= _KEY_BYTES:
+                        break
+                    entry = slots[at, 0] & _LOWER_HALF
+                    known, known_end = known_offsets[entry - 1], known_offsets[entry]
+                    if _is_equal(words, start, end, known_words, known, known_end):
+                        break
+                at = np.uint64((np.int64(at) + 1) & mask)
+            if adding and not slots[at, 0]:
                 tail = known_offsets[known_count]
-                for step in range(0, end - start, 8):
-                    known_words[tail + step] = words[start + step]
+                copy_words(words, start, end, known_words, tail)
                 known_count += 1
                 known_offsets[known_count] = tail + end - start
-                slots[at] = hashes[n] << 32 | known_count
-            numbers[first + n] = (slots[at] & _LOWER_HALF) - 1
+                slots[at, 0] = keys[n, 0] << 32 | known_count
+                slots[at, 1], slots[at, 2] = keys[n, 1], keys[n, 2]
+            numbers[np.uint64(first + n)] = (slots[at, 0] & _LOWER_HALF) - 1
     return numbers, known_count, touched
 
 
 @kernel
-def spread_slots(slots: Ints, size: int) -> Ints:
-    """The same entries in a larger table. `size` is a power of two."""
-    wider = np.zeros(size, np.int64)
-    for slot in slots:
-        if slot:
-            at = (slot >> 32) & (size - 1)
-            while wider[at]:
-                at = (at + 1) & (size - 1)
-            wider[at] = slot
-    return wider
+def spread_slots(slots: Ints, wider: Ints) -> None:
+    """Move every entry to an empty table whose size is a larger power of two."""
+    mask = len(wider) - 1
+    for old in range(len(slots)):
+        if slots[old, 0]:
+            at = (slots[old, 0] >> 32) & mask
+            while wider[at, 0]:
+                at = (at + 1) & mask
+            for word in range(SLOT_WORDS):
+                wider[at, word] = slots[old, word]
 
 
 @kernel
-def _hash(words: Ints, start: int, end: int, seed: int) -> int:
-    """31 bits, by multiplying and folding each word in turn."""
-    mixed = seed + end - start
-    for at in range(start, end, 8):
-        mixed = (mixed ^ _first_bytes(words[at], end - at)) * _GOLDEN_RATIO
-        mixed ^= (mixed >> 32) & _LOWER_HALF
-    return (mixed * _GOLDEN_RATIO >> 33) & (_LOWER_HALF >> 1)
+def _fill_keys(words: Ints, offsets: Ints, seed: int, keys: Ints) -> None:
+    """Each string's hash, of 31 bits, and the two words of its key."""
+    for n in range(len(offsets) - 1):
+        start, length = offsets[n], offsets[n + 1] - offsets[n]
+        head = first_bytes(words[np.uint64(start)], length)
+        tail = first_bytes(words[np.uint64(start + 8)], min(length, _KEY_BYTES) - 8)
+        tail |= min(length, _KEY_BYTES + 1) << 56
+        mixed = _mix(_mix(seed ^ head) ^ tail)
+        for step in range(_KEY_BYTES, length, 8):
+            mixed = _mix(mixed ^ first_bytes(words[np.uint64(start + step)], length - step))
+        keys[n, 0] = (mixed * _GOLDEN_RATIO >> 33) & (_LOWER_HALF >> 1)
+        keys[n, 1], keys[n, 2] = head, tail
+
+
+@kernel
+def _mix(word: int) -> int:
+    """A product carries each bit upwards, and folding brings the upper half back down."""
+    product = word * _GOLDEN_RATIO
+    return product ^ ((product >> 32) & _LOWER_HALF)
 
 
 @kernel
@@ -89,13 +108,8 @@ def _is_equal(
 ) -> bool:
     if end - start != other_end - other_start:
         return False
-    for step in range(0, end - start, 8):
-        if _first_bytes(words[start + step] ^ others[other_start + step], end - start - step):
-            return False
-    return True
-
-
-@kernel
-def _first_bytes(word: int, count: int) -> int:
-    """A little-endian word without the bytes that belong to the next string."""
-    return word if count >= 8 else word & ((1 << 8 * count) - 1)
+    difference = 0
+    for step in range(_KEY_BYTES, end - start, 8):
+        both = words[np.uint64(start + step)] ^ others[np.uint64(other_start + step)]
+        difference |= first_bytes(both, end - start - step)
+    return difference == 0

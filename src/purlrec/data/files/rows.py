@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from purlrec.data.files.limits import LONGEST_LINE
-from purlrec.kernels.delimited import COMMENT, copy_cells, split_rows
+from purlrec.kernels.delimited import COMMENT, cell_offsets, copy_cells, split_rows
+from purlrec.kernels.words import PADDING, as_words
 
 _UNICODE_SPACES = " \t\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
@@ -26,6 +27,7 @@ class Rows:
     states: np.ndarray
     first_cells: np.ndarray
     text: np.ndarray
+    words: np.ndarray
     spans: np.ndarray
     is_ascii: bool
 
@@ -65,7 +67,10 @@ class Rows:
         return self._cells(np.arange(first, first + self.widths[row])).to_pylist()
 
     def _cells(self, chosen: np.ndarray) -> pa.Array:
-        data, offsets = copy_cells(self.text, self.spans, chosen.astype(np.int32, copy=False))
+        chosen = chosen.astype(np.int32, copy=False)
+        offsets = cell_offsets(self.text, self.spans, chosen)
+        data = np.empty(offsets[-1] + PADDING, np.uint8)
+        copy_cells(self.text, self.words, self.spans, chosen, offsets, as_words(data))
         cells = pa.LargeStringArray.from_buffers(len(chosen), *map(pa.py_buffer, (offsets, data)))
         return cells if self.is_ascii else pc.utf8_trim(cells, _UNICODE_SPACES)
 
@@ -75,13 +80,16 @@ def split(blocks: Iterable[bytes], separator: str) -> Iterator[Rows]:
     mark = np.frombuffer(separator.encode(), np.uint8)
     rest, first_line = b"", 1
     for block in chain(blocks, [None]):
-        if not (joined := rest + (block or b"")):
-            continue
-        text = np.frombuffer(joined, np.uint8)
+        padded = b"".join([rest, block or b"", bytes(PADDING)])
+        data = np.frombuffer(padded, np.uint8)
+        text, words = data[:-PADDING], as_words(data)
         # Room for the most that there could be. Memory that is never touched costs nothing.
         rows, spans = np.empty((len(text) + 1, 4), np.int32), np.empty((len(text), 3), np.int32)
-        count, used, lines = split_rows(text, mark, LONGEST_LINE, block is None, rows, spans)
-        first_cells, filled, row_lines, states = rows[:count].T
+        count, used, lines = split_rows(text, words, mark, LONGEST_LINE, block is None, rows, spans)
+        first_cells, filled, row_lines, states = np.ascontiguousarray(rows[:count].T)
         widths, row_lines = np.diff(rows[: count + 1, 0]), row_lines + np.int64(first_line)
-        yield Rows(widths, filled, row_lines, states, first_cells, text, spans, joined.isascii())
-        rest, first_line = joined[used:], first_line + lines
+        if count:
+            yield Rows(
+                widths, filled, row_lines, states, first_cells, text, words, spans, padded.isascii()
+            )
+        rest, first_line = padded[used:-PADDING], first_line + lines

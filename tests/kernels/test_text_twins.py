@@ -1,0 +1,91 @@
+"""The kernels that read text, held against Python's csv module, its dict and SciPy."""
+
+import csv
+import io
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.sparse import coo_array
+
+from purlrec.data.files.rows import split
+from purlrec.data.log import count_pairs
+from purlrec.data.text_index import TextIndex
+
+
+def rows_of(blocks, separator):
+    return [
+        (int(rows.lines[n]), rows.cells(n))
+        for rows in split(blocks, separator)
+        for n in range(len(rows.widths))
+    ]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", "§"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_rows_and_their_lines_are_those_of_the_csv_module(separator, quoting):
+    chance, file = random.Random(0), io.StringIO(newline="")
+    pieces = ["a", "é", "a long stretch", '"', '""', "\\", ",", "§", "\r", "\n", "\r\n", "¨"]
+    for _ in range(300):
+        row = ["".join(chance.choices(pieces, k=chance.randrange(5))) for _ in range(3)]
+        csv.writer(file, delimiter=separator, quoting=quoting).writerow(row)
+    reader = csv.reader(io.StringIO(file.getvalue(), newline=""), delimiter=separator)
+    expected, line = [], 1
+    for row in reader:
+        expected.append((line, row))
+        line = reader.line_num + 1
+    text = file.getvalue().encode()
+
+    assert rows_of([text], separator) == expected
+    assert rows_of(text.splitlines(keepends=True), separator) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "separator", "cells"),
+    [
+        (' a , " b " ,\t', ",", ["a", "b", ""]),
+        ('12" pizza,"Big" Night', ",", ['12" pizza', '"Big" Night']),
+        (r'"a \"b\", c","d\\"', ",", ['a "b", c', "d\\\\"]),
+        ("a:b::c:::d", "::", ["a:b", "c", ":d"]),
+        (' a \t "b c"  "" d ', " ", ["a", "b c", "", "d"]),
+        ("a\t\tb", "\t", ["a", "", "b"]),
+    ],
+)
+def test_rows_that_stray_from_the_standard(line, separator, cells):
+    assert rows_of([line.encode() + b"\n"], separator) == [(1, cells)]
+
+
+def test_the_index_numbers_texts_as_a_dict_does():
+    chance, index, twin = random.Random(0), TextIndex(), {}
+
+    def some_texts(count):
+        # Many share their first 15 bytes, or differ only in their length.
+        starts = chance.choices(["", "x" * 7, "x" * 14, "x" * 15, "x" * 40], k=count)
+        return [s + "".join(chance.choices("a\0é", k=chance.randrange(7))) for s in starts]
+
+    for count in (0, 1, 300, 5000):
+        texts = some_texts(count)
+        numbers = index.add(pa.array(["unused", *texts])[1:])
+        assert numbers.tolist() == [twin.setdefault(text, len(twin)) for text in texts]
+    asked = some_texts(2000)
+
+    assert index.find(pa.array(asked)).tolist() == [twin.get(text, -1) for text in asked]
+    assert index.texts().to_pylist() == list(twin)
+
+
+def test_long_texts_whose_hashes_collide_stay_apart():
+    # Among this many hashes of 31 bits, some twenty pairs are equal.
+    texts = pa.array([f"a common start, then {n}" for n in range(300_000)])
+
+    assert np.array_equal(TextIndex().add(texts), np.arange(len(texts)))
+
+
+def test_pairs_are_counted_as_scipy_counts_them():
+    rows, columns = np.random.default_rng(0).integers(1, 30, size=(2, 500))
+    twin = coo_array((np.ones(500), (rows, columns)), shape=(33, 31)).tocsr()
+
+    counts, _ = count_pairs(rows, columns, None, (33, 31))
+
+    for part in ("data", "indices", "indptr"):
+        assert np.array_equal(getattr(counts, part), getattr(twin, part))
