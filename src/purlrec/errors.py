@@ -3,8 +3,12 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+_collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
 
 
 class InputError(ValueError):
@@ -25,7 +29,21 @@ def missing_extra(purpose: str, extra: str) -> InputError:
 
 def warn(message: str) -> None:
     """Raise a `PurlrecWarning` that points at the caller's line, not at ours."""
+    if (messages := _collected.get()) is not None:
+        messages.append(message)
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, PurlrecWarning, stacklevel=level)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Gather this thread's warnings in a list. `warnings.catch_warnings` takes every thread's."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)

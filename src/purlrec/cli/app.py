@@ -15,6 +15,7 @@ from purlrec.cli.predict import predict
 from purlrec.cli.prior import prior
 from purlrec.cli.recommend import recommend
 from purlrec.cli.sample import sample
+from purlrec.cli.serve import serve
 from purlrec.cli.update import update
 
 app = typer.Typer(
@@ -26,7 +27,7 @@ app = typer.Typer(
 )
 _COMMANDS = (
     *(demo, fit, recommend, predict, prior, sample, evaluate),
-    *(similar, audience, explain, update, links, cluster, info),
+    *(similar, audience, explain, update, links, cluster, info, serve),
 )
 for command in _COMMANDS:
     app.command()(command)

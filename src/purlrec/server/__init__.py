@@ -1,0 +1,1 @@
+"""The HTTP service behind `purlrec serve`. It needs the `serve` extra."""

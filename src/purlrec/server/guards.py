@@ -1,0 +1,65 @@
+"""ASGI middleware that refuses a request before its body is held in memory."""
+
+import hashlib
+import hmac
+from collections.abc import Collection
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from purlrec.server.replies import refusal
+
+
+class BodyLimit:
+    """Starlette has such a limit too, but its reply does not say what the limit is."""
+
+    def __init__(self, app: ASGIApp, most_bytes: int) -> None:
+        self._app, self._most_bytes = app, most_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            self._check(int(Headers(scope=scope).get("content-length", 0)))
+            message = await receive()
+            # A chunked body declares no length.
+            received += len(message.get("body", b""))
+            self._check(received)
+            return message
+
+        await self._app(scope, receive_within_limit, send)
+
+    def _check(self, size: int) -> None:
+        if size > self._most_bytes:
+            raise HTTPException(
+                413, f"The body is over the limit of {self._most_bytes} bytes. Send less at a time."
+            )
+
+
+class TokenCheck:
+    """Paths need the token unless they are named as open, so that a new one is safe by default."""
+
+    def __init__(self, app: ASGIApp, token: str, open_paths: Collection[str]) -> None:
+        self._app, self._digest, self._open_paths = app, _digest(token), open_paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        first_segment = "/" + scope["path"][1:].partition("/")[0]
+        if first_segment in self._open_paths or self._has_token(scope):
+            await self._app(scope, receive, send)
+            return
+        message = (
+            "The token is missing or wrong. Send it as the header Authorization: Bearer TOKEN."
+        )
+        await refusal(401, message, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+
+    def _has_token(self, scope: Scope) -> bool:
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        is_same = hmac.compare_digest(_digest(given.strip()), self._digest)
+        return is_same and scheme.lower() == "bearer"
+
+
+def _digest(token: str) -> bytes:
+    """Digests are of one length, so the time of a comparison does not show even the token's."""
+    return hashlib.sha256(token.encode()).digest()

@@ -1,0 +1,129 @@
+"""The model that is answering, and the watch on its file."""
+
+import ctypes
+import gc
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from purlrec.errors import InputError, collecting_warnings
+from purlrec.models.loading import load
+from purlrec.models.recommender import Recommender
+
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+
+class Current(NamedTuple):
+    """It is replaced whole, so a request that holds one sees a single model from start to end."""
+
+    model: Recommender
+    loaded: datetime
+    problem: str | None = None
+    """Why the file that is there now cannot be used."""
+
+
+class LiveModel:
+    def __init__(self, path: Path, note: Callable[[str], None]) -> None:
+        self._path, self._note = path.expanduser(), note
+        self._tried = self._seen = self._stamp()
+        self._retired: list[weakref.ref[Recommender]] = []
+        self.current = self._load()
+        _return_free_memory()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Call `look` from a thread, for as long as the block runs."""
+        stop = threading.Event()
+
+        def watch() -> None:
+            while not stop.wait(_SECONDS_BETWEEN_LOOKS):
+                self.look()
+
+        thread = threading.Thread(target=watch, name="model watch", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def look(self) -> None:
+        """Take up a changed file, once it has held still since the last look: a copy takes time."""
+        stamp, earlier = self._stamp(), self._seen
+        self._seen = stamp
+        if stamp == earlier and stamp != self._tried:
+            self._tried = stamp
+            self._replace()
+        if self._retired:
+            self._free_retired()
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        try:
+            file = self._path.stat()
+        except OSError:
+            return None
+        # A copy may keep the size and the time of writing, but never the time of change.
+        return file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns
+
+    def _load(self) -> Current:
+        # Requests run side by side, so each keeps to one core.
+        model = load(self._path).set_params(threads=1)
+        _warm_up(model)
+        return Current(model, datetime.now(UTC))
+
+    def _replace(self) -> None:
+        try:
+            fresh = self._load()
+        except Exception as error:  # Whatever a file does, the old model must go on answering.
+            is_foreseen = isinstance(error, InputError)
+            problem = str(error) if is_foreseen else f"{self._path} cannot be used: {error!r}."
+            # Anyone may ask for the server's health, and its folders are none of their business.
+            shown = problem.replace(str(self._path), self._path.name)
+            self.current = self.current._replace(problem=shown)
+            self._tell(f"Warning: {problem} The old model goes on answering.")
+        else:
+            self._retired.append(weakref.ref(self.current.model))
+            self.current = fresh
+            self._tell(f"Loaded the new {self._path}.")
+
+    def _tell(self, text: str) -> None:
+        with suppress(OSError):  # A closed log must not end the watch.
+            self._note(text)
+
+    def _free_retired(self) -> None:
+        """An old model lives until its last request ends, and longer if a traceback holds it."""
+        if any(model() for model in self._retired):
+            gc.collect()
+        self._retired = [model for model in self._retired if model()]
+        _return_free_memory()
+
+
+def _warm_up(model: Recommender) -> None:
+    """Ask each kind of question once, so that no request waits for a compiler or an index."""
+    log = model._state.log
+    user = model.users_.take([np.argmax(np.diff(log.indptr) > 0)]).tolist()[0]
+    items = model.items_.take(log.indices[:2]).tolist()
+    optional_questions = (
+        lambda: model.recommend(history=items),
+        lambda: model.similar(items),
+        lambda: model.explain(user, items[0]),
+    )
+    with collecting_warnings():
+        model.recommend([user], deny=items)
+        model.recommend([user, user])
+        model.predict([(user, items[0])])
+        for ask in optional_questions:
+            with suppress(InputError):
+                ask()
+
+
+def _return_free_memory() -> None:
+    """glibc keeps freed memory for reuse, which would leave the process a model larger."""
+    with suppress(OSError, AttributeError, TypeError):  # Another C library.
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,0 +1,103 @@
+"""The server's life: it takes a port, loads the model, listens, and stops on a signal."""
+
+import errno
+import ipaddress
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+
+from purlrec.errors import InputError, warn
+from purlrec.server.app import make_app
+from purlrec.server.live_model import LiveModel
+
+_TOKEN_VARIABLE = "PURLREC_TOKEN"
+_SECONDS_TO_FINISH = 20
+_PORT_FAULTS = {
+    errno.EADDRINUSE: "the port is in use. Stop what uses it, or choose another with --port",
+    errno.EACCES: "there is no permission to use the port. Choose one above 1023 with --port",
+}
+
+
+def serve_file(path: Path, host: str, port: int, note: Callable[[str], None]) -> None:
+    """Answer until a signal comes. `note` is given each line for the person who runs the server."""
+    token = read_token()
+    # Uvicorn finishes the open requests and then raises the signal again, for this handler.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # Bound first, so that a port in use shows at once. It refuses connections until `listen`.
+    with _bound_socket(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        warn_if_exposed(address, token)
+        note(f"Loading {path}.")
+        live = LiveModel(path, note)
+        config = uvicorn.Config(
+            make_app(live, token),
+            log_level="warning",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        )
+        with _explaining_faults(host, port):
+            listener.listen(config.backlog)
+        try:
+            with live.watching():
+                url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+                note(f"Serving on {url} with its docs at /docs. Ctrl-C stops it.")
+                uvicorn.Server(config).run([listener])
+        finally:
+            note("Stopped.")
+
+
+def read_token() -> str | None:
+    """An empty token is more often a script's mistake than a wish to let everyone in."""
+    if _TOKEN_VARIABLE not in os.environ:
+        return None
+    token = os.environ[_TOKEN_VARIABLE].strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise InputError(
+            f"{_TOKEN_VARIABLE} is empty, or has a character that a header cannot carry. "
+            "Set it to printable ASCII, or unset it to serve without a token."
+        )
+    return token
+
+
+def warn_if_exposed(address: str, token: str | None) -> None:
+    if token is None and not ipaddress.ip_address(address).is_loopback:
+        warn(
+            f"Other machines can reach {address}, and no token is set, so anyone there can read "
+            f"what each user has logged. Set {_TOKEN_VARIABLE} to require one."
+        )
+
+
+@contextmanager
+def _bound_socket(host: str, port: int) -> Iterator[socket.socket]:
+    with _explaining_faults(host, port):
+        # The lowest family is IPv4, which more clients reach, for a name that has both.
+        found = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        family, kind, protocol, _, address = found
+        listener = socket.socket(family, kind, protocol)
+    with listener:
+        if os.name == "posix":  # A restart need not wait for old connections to time out.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        with _explaining_faults(host, port):
+            listener.bind(address)
+        yield listener
+
+
+@contextmanager
+def _explaining_faults(host: str, port: int) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        cause = _PORT_FAULTS.get(
+            getattr(error, "errno", 0),
+            f"{getattr(error, 'strerror', 'it is not a host name')}. "
+            "Give --host an address of this machine, such as 127.0.0.1",
+        )
+        raise InputError(f"Cannot listen on {host}, port {port}: {cause}.") from None
