@@ -1,7 +1,7 @@
 """`purlrec fit`: from a log to a model file."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Option
 
@@ -12,10 +12,13 @@ from purlrec.cli.log_options import LogFiles, LogFlags, with_flags
 from purlrec.cli.messages import note, say, say_json
 from purlrec.cli.progress import progress_bar
 from purlrec.cli.settings import given, parse_settings
+from purlrec.cli.spark import SPARK_MODELS, check_spark_flags, fit_on_spark
 from purlrec.errors import InputError, warn
 from purlrec.models.description import summary_lines
 from purlrec.models.registry import DEFAULT_MODEL, MODEL_NAMES, make_model, model_class
 
+# As text, since a Path would turn s3a://bucket into s3a:/bucket.
+LogNames = Annotated[list[str], get_args(LogFiles)[1]]
 ModelOutput = Annotated[Path, Option("-o", metavar="MODEL", help="The model file to write.")]
 ModelName = Annotated[
     str | None,
@@ -43,11 +46,15 @@ TimeBudget = Annotated[
 Like = Annotated[
     Path | None, Option("--like", metavar="MODEL", help="Reuse its settings, and skip the search.")
 ]
+SparkMaster = Annotated[
+    str | None,
+    Option("--spark", metavar="MASTER", help='Train biasmc or shiftmc on Spark, as on "local[2]".'),
+]
 
 
 @with_flags
 def fit(
-    log_files: LogFiles,
+    log_names: LogNames,
     output: ModelOutput,
     flags: LogFlags,
     users: options.MoreUsers = None,
@@ -61,12 +68,14 @@ def fit(
     horizon: Horizon = None,
     time_budget: TimeBudget = None,
     like: Like = None,
+    spark: SparkMaster = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Learn a model from a log, and save it."""
-    if assignments and model_name is None:
+    log_files = [Path(name) for name in log_names]
+    if assignments and model_name is None and spark is None:
         raise InputError(
             f"--set needs --model, as each model has its own settings. Add --model {DEFAULT_MODEL}."
         )
@@ -75,21 +84,29 @@ def fit(
     auto_settings = given(repeats=repeats or None, horizon=horizon, time_budget=time_budget)
     earlier = None if like is None else purlrec.load(like)
     if model_name is None:
-        model_name = DEFAULT_MODEL if earlier is None else earlier.name
+        usual = DEFAULT_MODEL if spark is None else SPARK_MODELS[0]
+        model_name = usual if earlier is None else earlier.name
+    if spark is not None:
+        tables = given(users=users, items=items, feature_kind=feature_kinds or None, labels=labels)
+        check_spark_flags(model_name, flags, tables | auto_settings)
     if auto_settings and "horizon" not in model_class(model_name)().get_params():
         flag = "--" + next(iter(auto_settings)).replace("_", "-")
         raise InputError(f"{flag} is for {DEFAULT_MODEL}, not for {model_name}. Leave it out.")
     model = make_model(model_name, **settings | auto_settings)
     if flags.time_col is not None and "horizon" not in model.get_params():
         warn(f"{model_name} makes no use of times. Only {DEFAULT_MODEL} does.")
-    kinds = parse_feature_kinds(feature_kinds)
-    log = read_log(log_files, flags, users=users, items=items, feature_kinds=kinds)
-    with progress_bar() as report:
-        model.fit(log, labels=labels, like=earlier, progress=report)
+    if spark is None:
+        kinds = parse_feature_kinds(feature_kinds)
+        log = read_log(log_files, flags, users=users, items=items, feature_kinds=kinds)
+        with progress_bar() as report:
+            model.fit(log, labels=labels, like=earlier, progress=report)
+        account = log.account
+    else:
+        model, account = fit_on_spark(spark, log_names, flags, model, earlier)
     model.save(output)
     note(f"Wrote {output}.")
 
     if as_json:
-        say_json(model.summary() | {"read": log.account.to_json()})
+        say_json(model.summary() | {"read": account.to_json()})
     else:
         say("\n".join(summary_lines(model.summary())))

@@ -1,0 +1,119 @@
+"""`purlrec fit --spark`: Spark reads the log and trains, and the driver writes the model file."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
+
+from purlrec.cli.log_options import LogFlags
+from purlrec.cli.messages import note
+from purlrec.cli.progress import progress_bar
+from purlrec.errors import InputError, warn
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from purlrec.data.account import Account
+    from purlrec.models.completion_model import CompletionModel
+    from purlrec.models.recommender import Recommender
+    from purlrec.spark.census import Census
+
+SPARK_MODELS = ("biasmc", "shiftmc")
+
+_UNREAD_FLAGS = ("time_col", "time_format", "title_col", "encoding", "sheet", "decimal")
+_PATIENCE_SECONDS = 30
+
+
+def check_spark_flags(model_name: str, flags: LogFlags, others: Mapping[str, Any]) -> None:
+    """`others` has the values of `fit`'s own flags that Spark cannot honour, by their names."""
+    if model_name not in SPARK_MODELS:
+        raise InputError(
+            f"--spark trains biasmc and shiftmc, not {model_name}. ShiftMC is PURL's unbiased "
+            "risk under the squared loss. Choose one with --model, or leave out --spark."
+        )
+    for name, value in ({name: getattr(flags, name) for name in _UNREAD_FLAGS} | others).items():
+        if value is not None:
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} does not work with --spark. Leave out one of the two.")
+
+
+def fit_on_spark(
+    master: str,
+    paths: Sequence[str],
+    flags: LogFlags,
+    unfitted: "Recommender",
+    like: "Recommender | None",
+) -> "tuple[Recommender, Account]":
+    """The fitted model, and how its log was read."""
+    from purlrec.spark import export, session, training
+
+    model = cast("CompletionModel", unfitted)
+    earlier = None if like is None else model._state_of(like)
+    training.check_solver(model, earlier)
+    if "-" in paths:
+        raise InputError("Spark cannot read standard input. Name a file, or leave out --spark.")
+    with session.spark_session(master) as spark, _explaining_failures():
+        with _noting_a_wait(f"Waiting for {master} to give the job an executor."):
+            session.check_executors(spark.sparkContext)
+        census = _read(spark, paths, flags)
+        with progress_bar() as report:
+            tables = training.train(model, census, None, earlier, report, for_export=True)
+        try:
+            fitted = export.exported(tables)
+        finally:
+            tables.release()
+    shape = len(fitted.users_), len(fitted.items_)
+    account = census.account.sized(shape, fitted._state.log.nnz)
+    note(account.lines()[-1])
+    return fitted, account
+
+
+def _read(spark: "SparkSession", paths: Sequence[str], flags: LogFlags) -> "Census":
+    from purlrec.data.columns import named_columns
+    from purlrec.data.files.dialect import Hints
+    from purlrec.data.overrides import Overrides
+    from purlrec.spark import files
+    from purlrec.spark.census import take_census
+
+    names = flags.user_col, flags.item_col, flags.weight_col
+    overrides = Overrides(sep=flags.sep, header=flags.header, skip_bad_rows=flags.skip_bad_rows)
+    hints = Hints(overrides, named_columns(*names))
+    source = files.open_files(spark, list(map(os.path.expanduser, paths)), hints)
+    columns = source.columns(*names)
+    census = take_census(files.ready(source, columns, flags.where), columns)
+    for message in census.account.warnings:
+        warn(message)
+    for line in census.account.lines():
+        note(line)
+    return census
+
+
+@contextmanager
+def _explaining_failures() -> Iterator[None]:
+    """Spark's errors come with pages of Java's traces, of which one line tells the cause."""
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
+    from purlrec.spark.session import cause_of
+
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
+        logging.getLogger(name).disabled = True
+    try:
+        yield
+    except (Py4JError, PySparkException) as error:
+        raise InputError(
+            f"Spark failed: {cause_of(error)}. Check the log's files, the filter, and the "
+            "executors' memory. Run under spark-submit to see Spark's whole log."
+        ) from None
+
+
+@contextmanager
+def _noting_a_wait(message: str) -> Iterator[None]:
+    timer = threading.Timer(_PATIENCE_SECONDS, note, [message])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -1,0 +1,127 @@
+"""Lists and scores, worked out on the executors by the code that one machine uses."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyspark import Broadcast
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from purlrec.data.ids import Vocabulary
+from purlrec.kernels.sparse import pair_products
+from purlrec.models.answers import ListRequest, list_tables
+from purlrec.models.fitted import Fitted
+from purlrec.scoring.low_rank import LowRank
+from purlrec.spark.ids import id_of, key_of, same_key
+from purlrec.spark.tables import Tables, lists_in, matrix_in
+
+Batches = Iterator[pa.RecordBatch]
+
+_SCORES = [T.StructField("score", T.FloatType()), T.StructField("probability", T.FloatType())]
+_HELPERS = [f"_purlrec_{name}" for name in ("w", "h", "count", "is_logged")]
+
+
+def lists(
+    tables: Tables, catalogue: Broadcast, asked: DataFrame | None, request: ListRequest
+) -> DataFrame:
+    """`asked` has one column, of users. `catalogue` holds what `export.catalogue` returns."""
+    users, user_type = tables.users, tables.id_types["user"].dataType
+    if asked is not None:
+        user_type = asked.schema[0].dataType
+        keys = asked.select(key_of(asked, asked.columns[0]).alias("asked")).dropna().distinct()
+        users = keys.join(users, same_key(keys, "asked", users, "key"), "left")
+        users = users.withColumn("key", F.col("asked"))
+    fields = [
+        T.StructField("user", users.schema["key"].dataType),
+        T.StructField("item", tables.items.schema["key"].dataType),
+        T.StructField("rank", T.LongType()),
+    ]
+    work = partial(_list_batches, tables.shell._state, catalogue, request)
+    found = users.select("key", "factors", "logged").mapInArrow(
+        work, T.StructType(fields + _SCORES)
+    )
+    item_type = tables.id_types["item"].dataType
+    ids = {"user": id_of(F.col("user"), user_type), "item": id_of(F.col("item"), item_type)}
+    return found.withColumns(ids)
+
+
+def _list_batches(
+    shell: Fitted, catalogue: Broadcast, request: ListRequest, batches: Batches
+) -> Batches:
+    keys, item_factors, popular = catalogue.value
+    items = Vocabulary.numbers(len(keys))
+    for batch in batches:
+        # Row 0 is nobody's, so that a batch of strangers still has one.
+        nobody = pa.record_batch(
+            {"factors": [np.zeros(item_factors.shape[1])], "logged": [[]]},
+            schema=batch.select(["factors", "logged"]).schema,
+        )
+        known = pa.Table.from_batches([nobody, batch.select(["factors", "logged"])])
+        log = lists_in(known["logged"], len(keys))
+        trained = LowRank(matrix_in(known["factors"], item_factors.shape[1]), item_factors)
+        users = Vocabulary.numbers(log.shape[0])
+        fitted = replace(shell, users=users, items=items, log=log, trained=trained, popular=popular)
+        is_known = batch["factors"].is_valid().to_numpy(zero_copy_only=False)
+        rows = np.where(is_known, np.cumsum(is_known), -1)
+        asked = replace(request, ids=np.arange(len(rows)), rows=rows)
+        for table in list_tables(fitted, asked, threads=1):
+            ids = {"user": batch["key"].take(table["user"]), "item": keys.take(table["item"])}
+            rank = {"rank": table["rank"].astype(np.int64)}
+            yield pa.record_batch(ids | rank | _scores(table["score"], table["probability"]))
+
+
+def scored_pairs(tables: Tables, pairs: DataFrame, columns: dict[str, str]) -> DataFrame:
+    """`pairs` with two more columns. They are null where the model does not know an id."""
+    w, h, count, is_logged = _HELPERS
+    keyed = pairs.withColumns({f"_purlrec_{r}": key_of(pairs, columns[r]) for r in columns})
+    users = tables.users.select(
+        F.col("key").alias("_purlrec_u"), F.col("factors").alias(w), F.size("logged").alias(count)
+    )
+    items = tables.items.select(
+        F.col("key").alias("_purlrec_i"),
+        F.col("factors").alias(h),
+        F.col("item").alias("_purlrec_n"),
+    )
+    # A pair is looked up among the positives. A copy of its user's history could be huge.
+    logged = tables.users.select(
+        F.col("key").alias("_purlrec_u"),
+        F.explode("logged").alias("_purlrec_n"),
+        F.lit(True).alias(is_logged),
+    )
+    joined = (
+        keyed.join(items, same_key(keyed, "_purlrec_item", items, "_purlrec_i"), "left")
+        .join(users, same_key(keyed, "_purlrec_user", users, "_purlrec_u"), "left")
+        .join(logged, ["_purlrec_u", "_purlrec_n"], "left")
+        .drop(*(f"_purlrec_{name}" for name in ("user", "item", "u", "i", "n")))
+    )
+    fields = [T.StructField(f.name, f.dataType, True, f.metadata) for f in pairs.schema]
+    work = partial(_score_batches, tables.shell._state)
+    return joined.mapInArrow(work, T.StructType(fields + _SCORES))
+
+
+def _score_batches(shell: Fitted, batches: Batches) -> Batches:
+    for batch in batches:
+        helpers = batch.select(_HELPERS).rename_columns(["w", "h", "count", "is_logged"])
+        is_known = np.asarray(helpers["w"].is_valid()) & np.asarray(helpers["h"].is_valid())
+        known = helpers.filter(is_known)
+        w, h = (matrix_in(known[name], shell.settings["rank"]) for name in "wh")
+        rows = np.arange(len(w), dtype=np.int32)
+        scores, chances = np.full((2, len(batch)), np.nan, np.float32)
+        scores[is_known] = products = pair_products(w, rows, h, rows)
+        if shell.calibration is not None:
+            unlogged = shell.calibration.chances(products, known["count"].to_numpy())
+            chances[is_known] = np.where(np.asarray(known["is_logged"].is_valid()), 1, unlogged)
+        result = batch.drop_columns(_HELPERS)
+        for name, values in _scores(shell.shown(scores), chances).items():
+            result = result.append_column(name, values)
+        yield result
+
+
+def _scores(scores: np.ndarray, probabilities: np.ndarray) -> dict[str, pa.Array]:
+    """NaN becomes null: to Spark, NaN is larger than every number."""
+    columns = {"score": scores, "probability": probabilities}
+    return {name: pa.array(v, pa.float32(), from_pandas=True) for name, v in columns.items()}

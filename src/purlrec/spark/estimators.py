@@ -1,0 +1,68 @@
+"""BiasMC and ShiftMC as Spark ML estimators."""
+
+from typing import ClassVar, cast
+
+from pyspark.ml import Estimator
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+
+from purlrec.errors import warn
+from purlrec.models import completion_model
+from purlrec.models.checks import check_whole
+from purlrec.models.registry import make_model
+from purlrec.spark.census import Source, take_census
+from purlrec.spark.model import CompletionModel, check_frame
+from purlrec.spark.params import ColumnParams, param
+from purlrec.spark.training import train
+
+_SETTINGS = {
+    **{name: name for name in ("rank", "penalty", "epochs", "alpha", "prior", "seed")},
+    "probabilities": "probabilities",
+    "useCounts": "use_counts",
+}
+
+
+class _Completion(
+    ColumnParams, Estimator[CompletionModel], DefaultParamsReadable, DefaultParamsWritable
+):
+    _model_name: ClassVar[str]
+
+    weightCol = param("weightCol", "A column of weights, which are summed for each pair.")
+    useCounts = param("useCounts", "Whether a pair that was logged more often weighs more.")
+    rank = param("rank", "The number of factors, 128 at most by default.")
+    penalty = param("penalty", "The weight of the nuclear norm. Searched if not given.")
+    epochs = param("epochs", "The number of sweeps: 15.")
+    prior = param("prior", "The share of the grid that is truly positive. Estimated if not given.")
+    probabilities = param("probabilities", "False skips the calibration.")
+    seed = param("seed", "The seed of all random choices: 0.")
+    numBlocks = param("numBlocks", "The number of tasks in a half-sweep. Chosen from the size.")
+
+    def _fit(self, dataset: DataFrame) -> CompletionModel:
+        check_frame(dataset, "fit")
+        given = {ours: self._given(name) for name, ours in _SETTINGS.items()}
+        model = make_model(self._model_name, **{k: v for k, v in given.items() if v is not None})
+        if (blocks := self._given("numBlocks")) is not None:
+            check_whole("numBlocks", blocks, least=1, most=100_000)
+        source = Source(dataset)
+        columns = source.columns(*map(self._given, ("userCol", "itemCol", "weightCol")))
+        census = take_census(source, columns)
+        for message in census.account.warnings:
+            warn(message)
+        tables = train(cast(completion_model.CompletionModel, model), census, blocks)
+        return CompletionModel._of(tables).setParams(
+            userCol=columns["user"], itemCol=columns["item"]
+        )
+
+
+class BiasMC(_Completion):
+    """`purlrec.BiasMC` on a Spark DataFrame. Its Params are keyword arguments."""
+
+    _model_name = "biasmc"
+
+    alpha = param("alpha", "The weight of the logged cells, in (0, 1). Searched if not given.")
+
+
+class ShiftMC(_Completion):
+    """`purlrec.ShiftMC` on a Spark DataFrame. Its Params are keyword arguments."""
+
+    _model_name = "shiftmc"

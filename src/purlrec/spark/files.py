@@ -1,0 +1,143 @@
+"""Parquet and delimited text, read by Spark itself. The driver sees only a file's first lines."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from purlrec.data.files.dialect import Dialect, Hints, sniff
+from purlrec.data.files.rows import split
+from purlrec.data.parts import Findings, numbered
+from purlrec.data.positives import FILTERED
+from purlrec.data.text import counted, listed, printable, quoted
+from purlrec.errors import InputError, warn
+from purlrec.spark.census import Flaw, Source
+from purlrec.spark.ids import column
+from purlrec.spark.session import cause_of
+
+_HEAD_LINES = 200
+_BAD_ROW = "_purlrec_bad_row"
+# A leading zero marks a code, and a double holds 15 digits.
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})?(\.\d*)?([eE][-+]?\d+)?")
+
+
+def open_files(spark: SparkSession, paths: Sequence[str], hints: Hints) -> Source:
+    """The rows of files, folders and URIs that are parts of one table."""
+    name = printable(paths[0])
+    if len(paths) > 1:
+        name += f" and {counted(len(paths) - 1, 'more file')}"
+    head = _head(spark, paths, name)
+    if head.startswith(b"PAR1"):
+        if hints.overrides.sep is not None or hints.overrides.header is not None:
+            raise InputError(f"{name} is Parquet, so it takes no --sep and no --header.")
+        return Source(spark.read.parquet(*paths), name)
+    if b"\0" in head or head.lstrip().startswith((b"{", b"PK\x03\x04")):
+        raise InputError(
+            f"{name}: with --spark a log must be Parquet, or delimited text in UTF-8 (plain, .gz "
+            "or .bz2). Convert it, or leave out --spark."
+        )
+    findings = Findings()
+    dialect = sniff(head, name, hints, findings)
+    if dialect is None:
+        raise InputError(f"{name} is empty. Give a file with one row for each user and item.")
+    for message in findings.warnings.values():
+        warn(message)
+    frame = _read_text(spark, paths, name, dialect, head)
+    remedy = "Mend them, or add --skip-bad-rows. Spark takes no line break inside a cell."
+    remedy_or_skip = None if hints.overrides.skip_bad_rows else remedy
+    flaws = [Flaw(F.col(_BAD_ROW).isNotNull(), "the cells are too few or too many", remedy_or_skip)]
+    layout = ", ".join(findings.layout.values())
+    numeric = _numeric_columns(head, dialect, frame.columns)
+    return Source(frame, name, dialect.header is not None, layout, flaws, numeric)
+
+
+def ready(source: Source, columns: dict[str, str], where: str | None) -> Source:
+    """With the tests that depend on the chosen columns and the filter."""
+    ids = [columns["user"], columns["item"]]
+    flaws, frame = list(source.flaws), source.frame
+    if where is not None:
+        numeric = [name for name in source.numeric if name not in ids]
+        frame = frame.withColumns({name: column(name).cast("double") for name in numeric})
+        flaws.append(Flaw(~_condition(frame, where, source.name), FILTERED))
+    if source.layout is not None:
+        # Spark reads a byte that is not UTF-8 as this mark, so different ids would merge.
+        is_garbled = F.concat(*map(column, ids)).contains("\ufffd")
+        flaws.append(Flaw(is_garbled, "an id is not UTF-8 text", "Save the log as UTF-8."))
+    return replace(source, frame=frame, flaws=flaws)
+
+
+def _head(spark: SparkSession, paths: Sequence[str], name: str) -> bytes:
+    try:
+        lines = spark.read.text(list(paths)).select("value", "_metadata.file_path")
+        first = lines.head(_HEAD_LINES)
+    except AnalysisException as error:
+        raise InputError(f"{name} cannot be read: {cause_of(error)}. Check the path.") from None
+    text = "".join(f"{line}\n" for line, file in first if file == first[0].file_path)
+    return text.removeprefix("\ufeff").encode()
+
+
+def _skipped_lines(head: bytes, dialect: Dialect, name: str) -> tuple[bool, bool]:
+    """Whether a header and whether comments stand above the rows. Spark can skip nothing else."""
+    above = [line for line in head.splitlines()[: dialect.first_line - 1] if line.strip()]
+    others = [line for line in above if not line.startswith(b"#")]
+    if len(others) > (dialect.header is not None):
+        raise InputError(
+            f"{name} has lines above line {dialect.first_line} that are neither its header nor "
+            "comments, and Spark cannot skip those. Remove them, or leave out --spark."
+        )
+    return bool(others), len(others) < len(above)
+
+
+def _read_text(
+    spark: SparkSession, paths: Sequence[str], name: str, dialect: Dialect, head: bytes
+) -> DataFrame:
+    has_header, has_comments = _skipped_lines(head, dialect, name)
+    names = [cell or f"_c{n}" for n, cell in enumerate(dialect.header or numbered(dialect.width))]
+    if len({cell.casefold() for cell in names}) < len(names):
+        raise InputError(f"{name}: some of the columns {listed(names)} share a name. Rename one.")
+    # Otherwise Spark parses only the cells that are asked for, and misses a ragged row.
+    spark.conf.set("spark.sql.csv.parser.columnPruning.enabled", "false")
+    return spark.read.csv(
+        list(paths),
+        T.StructType([T.StructField(cell, T.StringType()) for cell in [*names, _BAD_ROW]]),
+        sep=dialect.separator.replace("\\", "\\\\"),
+        header=has_header,
+        comment="#" if has_comments else None,
+        escape='"',
+        ignoreLeadingWhiteSpace=True,
+        ignoreTrailingWhiteSpace=True,
+        columnNameOfCorruptRecord=_BAD_ROW,
+        # Holds each file's header against the first one's.
+        enforceSchema=not has_header,
+    )
+
+
+def _numeric_columns(head: bytes, dialect: Dialect, names: list[str]) -> list[str]:
+    """Those that start with numbers. As text, Spark would refuse "3.5" in `rating >= 4`."""
+    cells = [
+        rows.cells(n)
+        for rows in split([head], dialect.separator)
+        for n, line in enumerate(rows.lines)
+        if line >= dialect.first_line and rows.widths[n] == dialect.width
+    ]
+    by_column = zip(names, zip(*cells, strict=True), strict=False)
+    return [name for name, texts in by_column if any(texts) and all(map(_NUMBER.fullmatch, texts))]
+
+
+def _condition(frame: DataFrame, where: str, name: str) -> Column:
+    # As on one machine, "ship to" is a column and 'France' a text.
+    frame.sparkSession.conf.set("spark.sql.ansi.enabled", "true")
+    frame.sparkSession.conf.set("spark.sql.ansi.doubleQuotedIdentifiers", "true")
+    try:
+        frame.where(condition := F.expr(where))
+    except AnalysisException as error:
+        names = [name for name in frame.columns if name != _BAD_ROW]
+        raise InputError(
+            f"{name}: the filter {quoted(where)} cannot be used: {cause_of(error)}. Give one "
+            f"condition in Spark's SQL, such as: rating >= 4. The columns are {listed(names)}."
+        ) from None
+    return F.coalesce(condition, F.lit(False))
