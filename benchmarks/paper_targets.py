@@ -41,15 +41,15 @@ def coat() -> None:
 def transport() -> None:
     def seconds(weight: float, seed: int) -> float:
         points = np.random.default_rng(seed).standard_normal((128 + 4096, 16))
-        start = time.perf_counter()
+        start = time.process_time()
         transport_between(points[:128], points[128:], weight)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     weights = (1, *PAPER_WEIGHTS)
     seconds(1, 0)  # Imports POT.
     title = "One transport from 128 to 4,096 points of 16 numbers, with its distances: median of 5"
     print_header(title, "weight", *map(str, weights))
-    print_row("seconds", *(np.median([seconds(w, seed) for seed in SEEDS]) for w in weights))
+    print_row("CPU seconds", *(np.median([seconds(w, seed) for seed in SEEDS]) for w in weights))
 
 
 if __name__ == "__main__":
