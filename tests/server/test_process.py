@@ -1,0 +1,135 @@
+"""Starting, stopping, and doing several things at once."""
+
+import asyncio
+import json
+import select
+import signal
+import socket
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from running_server import Reply, RunningServer, wait_for
+
+from purlrec.errors import collecting_warnings
+from purlrec.server.process import warn_if_exposed
+from purlrec.server.workers import Workers
+
+
+def is_refusing(server):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", server.port)) != 0
+
+
+def test_ctrl_c_lets_an_open_request_finish(numbered_model, tmp_path):
+    """SIGTERM is tested where the `server` fixture ends."""
+    numbered_model.save(tmp_path / "model.purl")
+    body = b'{"users": [2]}'
+    headers = {"Content-Length": str(len(body)), "Content-Type": "application/json"}
+    with RunningServer(tmp_path / "model.purl") as server, closing(server.connect()) as slow:
+        slow.request("POST", "/recommend", body[:5], headers)
+        # No token is set, and the half-sent request holds up no other.
+        assert server.ask("/recommend?user=1").body[0]["item"] == 5
+
+        server.process.send_signal(signal.SIGINT)
+        wait_for(lambda: is_refusing(server))
+        slow.send(body[5:])
+
+        assert len(Reply.read_from(slow).body) == 2
+        assert server.process.wait(60) == 130
+        assert server.url.startswith("http://127.0.0.1:")
+        assert server.log.splitlines()[2:] == ["Stopped."]
+
+
+def test_short_requests_pass_long_ones(server, ask, authorised):
+    body = json.dumps({"users": ["7"] * 1000, "k": 30})
+    headers = authorised | {"Content-Type": "application/json"}
+    with ExitStack() as stack:
+        batches = [stack.enter_context(closing(server.connect())) for _ in range(3)]
+        for batch in batches:
+            batch.request("POST", "/recommend", body, headers)
+
+        assert ask("/health").status == ask("/recommend?user=7").status == 200
+
+        answered, _, _ = select.select([batch.sock for batch in batches], [], [], 0)
+        assert len(answered) < len(batches)
+        assert [len(Reply.read_from(batch).body) for batch in batches] == [30_000] * 3
+
+
+def test_no_number_of_stuck_batches_holds_up_a_list():
+    workers = Workers(SimpleNamespace(current=SimpleNamespace(model=None)))
+    release, table = threading.Event(), pd.DataFrame({"item": [1]})
+
+    def stuck(model):
+        release.wait(60)
+        return table
+
+    async def ask_all():
+        questions = [workers.answer(stuck, lists=500) for _ in range(200)] + [workers.answer(stuck)]
+        waiting = list(map(asyncio.ensure_future, questions))
+        await asyncio.sleep(0)
+        reply = await workers.answer(lambda model: table)
+        were_done = [task.done() for task in waiting]
+        release.set()
+        await asyncio.gather(*waiting)
+        return reply, were_done
+
+    # In a thread, since Playwright may have a loop running in this one.
+    with ThreadPoolExecutor(1) as thread:
+        reply, were_done = thread.submit(asyncio.run, ask_all()).result()
+
+    assert reply.body == b'[{"item": 1}]' and not any(were_done)
+
+
+@pytest.fixture
+def refusal(run, monkeypatch):
+    monkeypatch.delenv("PURLREC_TOKEN", raising=False)
+    handler = signal.getsignal(signal.SIGTERM)
+
+    def message_of(*arguments):
+        outcome = run("serve", *arguments)
+        assert outcome.status == 2
+        return outcome.err
+
+    yield message_of
+    signal.signal(signal.SIGTERM, handler)
+
+
+def test_a_port_in_use_is_one_message(refusal, server, model_file):
+    assert refusal(model_file, "--port", server.port) == (
+        f"Error: Cannot listen on 127.0.0.1, port {server.port}: the port is in use. "
+        "Stop what uses it, or choose another with --port.\n"
+    )
+
+
+def test_a_bad_host_or_file_is_refused(refusal, model_file, tmp_path):
+    assert "it is not a host name. Give --host" in refusal(model_file, "--host", "a..b")
+    assert "none.purl cannot be read" in refusal(tmp_path / "none.purl", "--port", 0)
+
+
+@pytest.mark.parametrize("token", ["", " \n", "clé"])
+def test_a_token_that_nobody_could_send_is_refused(refusal, tmp_path, monkeypatch, token):
+    monkeypatch.setenv("PURLREC_TOKEN", token)
+
+    assert "PURLREC_TOKEN is empty, or" in refusal(tmp_path / "none.purl", "--port", 0)
+
+
+def test_a_missing_extra_is_named(refusal, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+
+    assert 'pip install ".[serve]"' in refusal(tmp_path / "none.purl")
+
+
+@pytest.mark.parametrize(
+    ("address", "token", "count"),
+    [("0.0.0.0", None, 1), ("::", None, 1), ("0.0.0.0", "t", 0), ("::1", None, 0)],
+)
+def test_listening_beyond_loopback_with_no_token_is_warned_of(address, token, count):
+    with collecting_warnings() as warnings:
+        warn_if_exposed(address, token)
+
+    assert sum("Set PURLREC_TOKEN" in warning for warning in warnings) == count

@@ -1,0 +1,139 @@
+"""A model file that changes while it is served."""
+
+import shutil
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from running_server import wait_for
+
+from purlrec.server import live_model
+from purlrec.server.live_model import LiveModel
+
+
+def test_no_request_is_dropped_or_answered_by_a_mix(ask, replace_model, numbered_model):
+    path, is_done = "/recommend?user=3&k=2", threading.Event()
+    old = ask(path).body
+
+    def keep_asking():
+        replies = [ask(path)]
+        while not is_done.is_set():
+            replies.append(ask(path))
+        return replies
+
+    with ThreadPoolExecutor(3) as threads:
+        clients = [threads.submit(keep_asking) for _ in range(3)]
+        try:
+            replace_model(numbered_model)
+        finally:
+            is_done.set()
+
+    new = ask(path).body
+    assert [(row["item"], row["probability"]) for row in new] == [(2**62 + n, None) for n in (1, 2)]
+    assert all(reply.body in (old, new) for client in clients for reply in client.result())
+
+
+def test_large_ids_stay_exact_and_a_lacking_ability_is_explained(
+    ask, replace_model, numbered_model
+):
+    replace_model(numbered_model)
+
+    rows = ask("/recommend", {"users": [3], "deny": [2**62 + 1]}).body
+    assert [(row["user"], row["item"]) for row in rows] == [(3, 2**62 + 2)]
+    for path, message in [
+        ("/similar?item=5", "Popularity cannot find similar items"),
+        ("/recommend?user=1&min_probability=0.5", "needs probabilities"),
+    ]:
+        reply = ask(path)
+        assert reply.status == 422 and message in reply.body["detail"]
+
+
+def test_a_damaged_or_missing_file_keeps_the_old_model(server, ask, model_file, replace_model):
+    rows, loaded = ask("/recommend?user=7").body, ask("/health").body["loaded"]
+    for damage, cause in [
+        (lambda: model_file.write_bytes(model_file.read_bytes()[:-99]), "is not a purlrec model"),
+        (model_file.unlink, "cannot be read"),
+    ]:
+        damage()
+        wait_for(lambda cause=cause: f"Warning: {model_file} {cause}" in server.log)
+
+        health = ask("/health")
+        assert (health.status, health.body["status"]) == (200, "stale")
+        assert health.body["loaded"] == loaded
+        assert health.body["problem"].startswith(f"shop.purl {cause}")
+        assert ask("/recommend?user=7").body == rows
+
+
+@pytest.fixture
+def path(shop_model, tmp_path):
+    shop_model.save(tmp_path / "model.purl")
+    return tmp_path / "model.purl"
+
+
+@pytest.fixture
+def notes():
+    return []
+
+
+@pytest.fixture
+def live(path, notes):
+    return LiveModel(path, notes.append)
+
+
+def look_twice(live):
+    live.look()
+    live.look()
+
+
+def test_a_copy_in_progress_is_left_alone_and_loaded_once(live, path, notes):
+    content = path.read_bytes()
+    for size in (10, 1000, len(content)):
+        path.write_bytes(content[:size])
+        live.look()
+    assert notes == []
+
+    look_twice(live)
+
+    assert notes == [f"Loaded the new {path}."]
+
+
+def test_an_older_file_behind_a_link_is_picked_up(path, numbered_model, tmp_path):
+    numbered_model.save(tmp_path / "other.purl")
+    shutil.copystat(path, tmp_path / "other.purl")
+    link = tmp_path / "current.purl"
+    link.symlink_to(tmp_path / "other.purl")
+    live = LiveModel(link, print)
+
+    link.unlink()
+    link.symlink_to(path)
+    look_twice(live)
+
+    assert live.current.model.name == "auto"
+
+
+def test_a_model_that_opens_and_cannot_answer_is_not_taken(live, path, shop_model, monkeypatch):
+    old = live.current.model
+    with monkeypatch.context() as patch:
+        patch.setattr(live_model, "_warm_up", lambda model: [][0])
+        shop_model.save(path)
+        look_twice(live)
+    assert live.current.model is old and "IndexError" in live.current.problem
+
+    shop_model.save(path)
+    look_twice(live)
+    assert live.current.model is not old and live.current.problem is None
+
+
+def test_an_old_model_is_freed_when_its_last_request_ends(live, path, shop_model):
+    request = {"model": live.current.model}
+    request["traceback"] = request
+    arrays = weakref.ref(live.current.model._state)
+    shop_model.save(path)
+    look_twice(live)
+    assert arrays() is not None
+
+    del request
+    live.look()
+
+    assert arrays() is None
