@@ -1,6 +1,7 @@
 """The one training loop, and stopping it by validation."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -8,6 +9,12 @@ from baselines.method import Method
 
 _EPOCHS_PER_CHECK = 3
 _PATIENCE = 5
+
+
+class Best(NamedTuple):
+    merit: float
+    epochs: int
+    scores: Tensor
 
 
 def train(method: Method, epochs: int) -> Method:
@@ -21,15 +28,14 @@ def train(method: Method, epochs: int) -> Method:
     return method
 
 
-def train_while_gaining(
-    method: Method, judge: Callable[[Tensor], float], most_epochs: int
-) -> tuple[float, int]:
-    """The best that `judge` thought of the scores, and after how many epochs."""
-    best, best_epochs = -1.0, 0
+def train_while_gaining(method: Method, judge: Callable[[Tensor], float], most_epochs: int) -> Best:
+    """The scores at the check that `judge` thought best."""
+    best = None
     for epochs in range(_EPOCHS_PER_CHECK, most_epochs + 1, _EPOCHS_PER_CHECK):
-        merit = judge(train(method, _EPOCHS_PER_CHECK).scores())
-        if merit > best:
-            best, best_epochs = merit, epochs
-        elif epochs - best_epochs >= _PATIENCE * _EPOCHS_PER_CHECK:
+        scores = train(method, _EPOCHS_PER_CHECK).scores()
+        merit = judge(scores)
+        if best is None or merit > best.merit:
+            best = Best(merit, epochs, scores)
+        elif epochs - best.epochs >= _PATIENCE * _EPOCHS_PER_CHECK:
             break
-    return best, best_epochs
+    return best

@@ -21,7 +21,11 @@ _ON_DATA = {
     "sensitivity": variants.sensitivity,
 }
 _ON_POINTS = {"case-study": transport.case_study, "timing": transport.timing}
-_SCRIPTS = {"completion": scripts.completion, "links": scripts.links, "clustering": scripts.clustering}
+_SCRIPTS = {
+    "completion": scripts.completion,
+    "links": scripts.links,
+    "clustering": scripts.clustering,
+}
 _EXPERIMENTS = [*_ON_DATA, *_ON_POINTS, *_SCRIPTS]
 _PUBLIC_DATA = {"coat": data.coat, "kuairec": data.kuairec}
 

@@ -42,6 +42,11 @@ class Dataset:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Dataset) and self.fingerprint == other.fingerprint
 
+    def split(self, share: float, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The training pairs to learn from, and a random share of them that is held out."""
+        is_held = np.random.default_rng(seed).random(len(self.train)) < share
+        return self.train[~is_held], self.train[is_held]
+
     def matrix(self, pairs: pd.DataFrame) -> csr_array:
         ones = np.ones(len(pairs), np.float32)
         return csr_array((ones, (pairs["user"], pairs["item"])), shape=self.shape)

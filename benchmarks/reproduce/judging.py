@@ -1,4 +1,4 @@
-"""Validation on a fifth of the training pairs, and the final test."""
+"""Validation on held-out training pairs, and the final test."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -19,10 +19,9 @@ from reproduce.store import Result
 
 CUTOFFS = (1, 3, 5)
 METRICS = [f"{metric}@{k}" for metric in ("NDCG", "recall") for k in CUTOFFS]
-_VALIDATION_SHARE = 0.2
 
 
-def feedback_of(dataset: Dataset, pairs: pd.DataFrame, device: str) -> Feedback:
+def _feedback_of(dataset: Dataset, pairs: pd.DataFrame, device: str) -> Feedback:
     rated = dataset.matrix(pairs) if dataset.has_ratings else None
     return Feedback.of(dataset.matrix(positives(pairs)), rated, device)
 
@@ -34,10 +33,11 @@ class Validation:
     each user's held-out rated pairs. Without, it is NDCG@20 among all the unlogged items.
     """
 
-    def __init__(self, dataset: Dataset, by_ratings: bool, device: str) -> None:
-        is_held = np.random.default_rng(0).random(len(dataset.train)) < _VALIDATION_SHARE
-        self.feedback = feedback_of(dataset, dataset.train[~is_held], device)
-        held = feedback_of(dataset, dataset.train[is_held], device)
+    def __init__(
+        self, dataset: Dataset, share: float, seed: int, by_ratings: bool, device: str
+    ) -> None:
+        parts = dataset.split(share, seed)
+        self.feedback, held = (_feedback_of(dataset, pairs, device) for pairs in parts)
         self._truth = held.logged.grid.bool().cpu().numpy()
         self._barred = held.rated.grid == 0 if by_ratings else self.feedback.logged.grid == 1
         self._k = 5 if by_ratings else 20

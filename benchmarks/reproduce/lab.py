@@ -1,6 +1,7 @@
 """Runs jobs in a pool of processes, each job only once."""
 
 import multiprocessing
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -53,7 +54,7 @@ class Lab:
         if processes > 1:
             # CUDA cannot be used after a fork.
             context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(processes, context, initializer=prepare_process)
+            self._pool = ProcessPoolExecutor(processes, context, initializer=_prepare_worker)
 
     def __enter__(self) -> Self:
         return self
@@ -87,6 +88,12 @@ def prepare_process() -> None:
     threadpool_limits(1)
     # A strong penalty drives weights towards 0, where denormal numbers would slow every step.
     torch.set_flush_denormal(True)
+
+
+def _prepare_worker() -> None:
+    # Ctrl-C then ends a worker at once and in silence, and the main process reports it.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    prepare_process()
 
 
 def _timed(job: Job, device: str) -> Result:

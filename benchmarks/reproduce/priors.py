@@ -26,7 +26,7 @@ def priors(lab: Lab, dataset: Dataset) -> None:
     write_page(
         path,
         f"{dataset.name}: fixed priors",
-        "The transport is at w = 1/prior, between a batch's pairs after training.",
+        "The transport is at w = 1/prior, between a batch's pairs when training has stopped.",
         table(header, lines),
         f"NDCG@5 is highest at the prior {best}, and cost + KL is least at {cheapest}: "
         f"the least cost {'marks' if best == cheapest else 'does not mark'} the best prior.",

@@ -1,6 +1,7 @@
 """Choosing each method's settings on validation data, and then testing them with every seed."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -34,7 +35,8 @@ class Row:
 
     @property
     def epochs(self) -> int:
-        return self.tried[key_of(self.settings)]["epochs"]
+        """Where the seeds stopped, on average."""
+        return round(self.values("epochs").mean())
 
     @property
     def cpu_seconds(self) -> float:
@@ -52,26 +54,35 @@ def searched(dataset: Dataset, method: str, **given: object) -> Row:
 
 
 def varied(row: Row, reopen: tuple[str, ...] = (), **changes: object) -> Row:
-    """A finished row with some settings changed. Only `reopen` and the epochs are chosen again."""
+    """A finished row with some settings changed. Only those in `reopen` are searched again."""
     choices = METHODS[row.method].choices
     return Row(row.method, row.settings | changes, {name: choices[name] for name in reopen})
 
 
 def complete(lab: Lab, dataset: Dataset, rows: list[Row]) -> list[Row]:
     """Search one setting at a time, and then test. All rows move together, to fill the pool."""
+
+    def job(function: Callable[..., Result], method: str, **rest: object) -> Job:
+        return Job(
+            function, dataset, {"method": method, "most_epochs": lab.plan.most_epochs} | rest
+        )
+
     for step in count():
         candidates = [_candidates(row, step, lab) for row in rows]
         if not any(candidates):
             break
         jobs = (
-            [_validation_job(lab, dataset, row, settings) for settings in group]
+            [job(validate, row.method, settings=settings) for settings in group]
             for row, group in zip(rows, candidates, strict=True)
         )
         for row, group, results in zip(rows, candidates, lab.run(jobs), strict=True):
             row.tried |= zip(map(key_of, group), results, strict=True)
-            row.settings = max(group or [row.settings], key=row.merit)
+            row.settings = max(group, key=row.merit, default=row.settings)
 
-    jobs = ([_test_job(dataset, row, seed) for seed in lab.plan.seeds] for row in rows)
+    jobs = (
+        [job(train_and_test, row.method, settings=row.settings, seed=s) for s in lab.plan.seeds]
+        for row in rows
+    )
     for row, tests in zip(rows, lab.run(jobs), strict=True):
         row.tests = tests
     return rows
@@ -84,16 +95,6 @@ def _candidates(row: Row, step: int, lab: Lab) -> list[Settings]:
         near = (round(row.settings["penalty"] * factor, 2) for factor in (0.6, 1.7))
         sweeps.append(("penalty", (row.settings["penalty"], *near)))
     if step >= len(sweeps[: 1 if lab.plan.is_quick else None]):
-        return [] if row.tried else [row.settings]
+        return []
     name, values = sweeps[step]
     return [row.settings | {name: value} for value in lab.plan.some(values)]
-
-
-def _validation_job(lab: Lab, dataset: Dataset, row: Row, settings: Settings) -> Job:
-    arguments = {"method": row.method, "settings": settings, "most_epochs": lab.plan.most_epochs}
-    return Job(validate, dataset, arguments)
-
-
-def _test_job(dataset: Dataset, row: Row, seed: int) -> Job:
-    arguments = {"method": row.method, "settings": row.settings, "seed": seed}
-    return Job(train_and_test, dataset, arguments | {"epochs": row.epochs})

@@ -11,11 +11,9 @@ from reproduce.search import Row, complete, searched, varied
 _RISKS = ("purl", "upu", "nnpu", "distpu", "smooth")
 _LOSSES = ("logistic", "squared", "sigmoid")
 _UNLABELED_SHARES = (0.01, 0.05, 0.1, 0.25, 0.5, 1.0)
-_SWEEPS = {
-    "batch_size": (256, 1024, 4096, 16384),
-    "learning_rate": (0.001, 0.005, 0.01, 0.05, 0.1),
-    "rank": (2, 4, 8, 16, 32, 64),
-}
+_BATCH_FACTORS = (1 / 8, 1 / 4, 1 / 2, 1, 2)
+_LEARNING_RATES = (0.001, 0.005, 0.01, 0.05, 0.1)
+_RANKS = (2, 4, 8, 16, 32, 64)
 
 
 def risks(lab: Lab, dataset: Dataset) -> None:
@@ -31,7 +29,10 @@ def unlabeled(lab: Lab, dataset: Dataset) -> None:
 
 
 def sensitivity(lab: Lab, dataset: Dataset) -> None:
-    _sweep(lab, dataset, "sensitivity", _SWEEPS)
+    usual = searched(dataset, "PURL").settings["batch_size"]
+    sizes = tuple(round(usual * factor) for factor in _BATCH_FACTORS)
+    sweeps = {"batch_size": sizes, "learning_rate": _LEARNING_RATES, "rank": _RANKS}
+    _sweep(lab, dataset, "sensitivity", sweeps)
 
 
 def tuned_purl(lab: Lab, dataset: Dataset) -> Row:
@@ -56,7 +57,7 @@ def _rivals(lab: Lab, dataset: Dataset, experiment: str, name: str, values: tupl
 
 
 def _sweep(lab: Lab, dataset: Dataset, experiment: str, sweeps: dict[str, tuple]) -> None:
-    """Each value keeps the main table's other settings, and finds its own number of epochs."""
+    """Each value keeps the main table's other settings."""
     base = tuned_purl(lab, dataset)
     sweeps = {name: lab.plan.some(values) for name, values in sweeps.items()}
     rows = {name: [varied(base, **{name: v}) for v in values] for name, values in sweeps.items()}

@@ -63,7 +63,13 @@ def test_a_batch_estimates_a_mean_over_the_grid():
     assert np.mean(means) == pytest.approx(values.mean().item(), rel=0.02)
 
 
-def test_training_stops_five_checks_after_the_best():
-    merits = iter([0.1, 0.3, 0.2, 0.3, 0.1, 0.1, 0.1, 0.9])
-    assert train_while_gaining(make("Oracle"), lambda scores: next(merits), 120) == (0.3, 6)
-    assert next(merits) == 0.9
+def test_training_stops_five_checks_after_the_best_and_keeps_its_scores():
+    merits, seen = iter([0.1, 0.3, 0.2, 0.3, 0.1, 0.1, 0.1, 0.9]), []
+
+    def judge(scores):
+        seen.append(scores.clone())
+        return next(merits)
+
+    best = train_while_gaining(make("Oracle"), judge, most_epochs=120)
+    assert (best.merit, best.epochs, len(seen)) == (0.3, 6, 7)
+    assert best.scores.equal(seen[1]) and not best.scores.equal(seen[-1])

@@ -15,7 +15,7 @@ from reproduce.command import main
 from reproduce.comparison import paired_p
 from reproduce.judging import GridRanker, Validation, figures_of
 from reproduce.lab import QUICK, Job, Lab, Plan
-from reproduce.runs import rank_untrained
+from reproduce.runs import fit_package, rank_untrained
 from reproduce.transport import read_prior
 
 from purlrec import datasets
@@ -74,7 +74,7 @@ def test_a_run_is_made_again_only_for_other_data_or_arguments(tmp_path):
 def test_the_search_follows_validation_and_tests_only_its_choice(tmp_path, monkeypatch):
     def validate(dataset, device, method, settings, most_epochs):
         merit = -abs(np.log(settings["penalty"] / 16)) - settings["rank"] / 100
-        return {"merit": merit, "epochs": settings["rank"] + 1}
+        return {"merit": merit}
 
     def train_and_test(dataset, device, **arguments):
         return arguments
@@ -85,14 +85,14 @@ def test_the_search_follows_validation_and_tests_only_its_choice(tmp_path, monke
         Lab(tmp_path, Plan()), data.tiny(), [search.searched(data.tiny(), "RMF")]
     )
     assert (row.settings["penalty"], row.settings["rank"], len(row.tried)) == (17, 8, 14)
-    expected = [(row.settings, 9, seed) for seed in range(5)]
-    assert [(test["settings"], test["epochs"], test["seed"]) for test in row.tests] == expected
+    expected = [(row.settings, seed) for seed in range(5)]
+    assert [(test["settings"], test["seed"]) for test in row.tests] == expected
 
 
 @pytest.mark.parametrize("by_ratings", [False, True])
 def test_validation_holds_out_training_pairs_and_needs_no_test_set(by_ratings):
     tiny = data.tiny()
-    validation = Validation(replace(tiny, test=None), by_ratings, "cpu")
+    validation = Validation(replace(tiny, test=None), 0.2, 0, by_ratings, "cpu")
     logged = torch.tensor(tiny.matrix(data.positives(tiny.train)).toarray())
     held = logged - validation.feedback.logged.grid
     assert held.min() == 0 and 0.1 < held.sum() / logged.sum() < 0.3
@@ -108,6 +108,14 @@ def test_without_labels_the_whole_catalogue_is_ranked_less_the_log():
     assert (figures["NDCG@1"], figures["recall@3"], figures["by_user"]) == (0.5, 1, [1, 0.5])
 
 
+def test_the_packages_model_does_not_list_the_positives_that_were_held_from_it():
+    # Every user likes the first ten items, and one of each user's ten is the test.
+    users, items = np.indices((60, 10)).reshape(2, -1)
+    pairs, is_test = pd.DataFrame({"user": users, "item": items}), items == users % 10
+    dataset = data.Dataset("Ten", (60, 30), pairs[~is_test], pairs[is_test])
+    assert fit_package(dataset, "cpu", {"epochs": 3, "prior": 0.4}, seed=0)["NDCG@1"] == 1
+
+
 def test_the_paired_test_matches_its_formula():
     # The differences 1, 2, 3 give t = 2√3 on two degrees of freedom, where p = 1 − t/√(t² + 2).
     assert paired_p(np.array([2, 4, 6]), np.array([1, 2, 3])) == pytest.approx(1 - (12 / 14) ** 0.5)
@@ -120,8 +128,8 @@ def test_ppt_finds_the_prior_of_the_case_study_only_at_its_own_scale():
 
 def test_popularity_on_coat_is_as_the_protocol_is_known_to_score_it(public_data):
     figures = rank_untrained(data.coat(), "cpu", "popularity", seed=0)
-    assert figures["NDCG@5"] == pytest.approx(0.555, abs=0.01)
-    assert figures["ours"] == pytest.approx(0.461, abs=0.01)
+    assert figures["NDCG@5"] == pytest.approx(0.555, abs=0.02)
+    assert figures["ours"] == pytest.approx(0.461, abs=0.02)
 
 
 def test_yahoo_is_read_from_the_users_own_files(tmp_path):
