@@ -12,16 +12,6 @@ from purlrec.data.side_tables import read_filter, read_ids
 PAIRS = [(1, "a"), (1, "b"), (2, "a"), (3, "c")]
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(text):
-        path = tmp_path / "table.csv"
-        path.write_text(text)
-        return path
-
-    return write
-
-
 @pytest.fixture(scope="module")
 def model():
     return purlrec.Popularity(prior=1.0, probabilities=False).fit(PAIRS)
@@ -108,3 +98,14 @@ def test_a_two_column_edge_list_keeps_its_direction_whatever_its_names(tmp_path)
     graph = read_graph(tmp_path / "follows.csv", directed=True)
 
     assert graph.adjacency.toarray().tolist() == [[0, 1], [0, 0]]
+
+
+def test_boolean_ids_find_themselves():
+    users = purlrec.read(pd.DataFrame({"user": [True, False], "item": [1, 2]})).users
+    assert users.find([True, False]).tolist() == users.find(["true", "false"]).tolist() == [0, 1]
+
+
+def test_an_id_with_a_lone_surrogate_finds_itself():
+    ids = ["caf\udce9", "caf\udce8"]
+    users = purlrec.read([(user, "tea") for user in ids]).users
+    assert users.find(ids).tolist() == [1, 0]

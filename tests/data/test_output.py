@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from python_calamine import CalamineWorkbook
 
 from purlrec import InputError, PurlrecWarning
 from purlrec.data.frames import make_frame
@@ -38,10 +39,32 @@ def test_parquet_and_json_lines_are_exact(tmp_path):
     assert list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())) == ROWS
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".jsonl"])
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".jsonl", ".xlsx"])
 def test_a_table_without_rows_is_still_written(tmp_path, suffix):
     assert write_table(BLOCKS[:1], tmp_path / f"out{suffix}") == 0
     assert (tmp_path / f"out{suffix}").exists()
+
+
+def test_a_workbook_has_ids_and_titles_as_text(tmp_path):
+    titles = ["=1+1", "007", "<r><t>x</t></r>", "a\x1b_x0041_", "{=A1}", "http://a.example"]
+    table = pd.DataFrame({"item": 2**60 + 1, "title": titles, "rank": 1, "score": np.float32(0.1)})
+    table.loc[0, "score"] = np.nan
+
+    assert write_table([table[:2], table[2:]], tmp_path / "out.xlsx") == 6
+
+    header, *rows = (
+        CalamineWorkbook.from_path(tmp_path / "out.xlsx").get_sheet_by_index(0).to_python()
+    )
+    assert header == list(table.columns)
+    assert rows[0] == [str(2**60 + 1), "=1+1", 1, ""]
+    assert rows[1:] == [[str(2**60 + 1), title, 1, 0.1] for title in titles[1:]]
+
+
+@pytest.mark.parametrize("column", [np.zeros(1_048_576), ["x" * 32_768]], ids=["rows", "text"])
+def test_more_than_a_sheet_holds_is_refused_and_nothing_is_written(tmp_path, column):
+    with pytest.raises(InputError, match=r"holds.*Write \.csv"):
+        write_table([pd.DataFrame({"item": column})], tmp_path / "out.xlsx")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_only_formulas_get_an_apostrophe(capsys):

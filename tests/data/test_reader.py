@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from log_values import counts
 from scipy import sparse
 
 from purlrec import InputError, PurlrecWarning, read
@@ -14,22 +15,6 @@ from purlrec import InputError, PurlrecWarning, read
 pytestmark = pytest.mark.filterwarnings("error")
 
 TWO_PAIRS = {("1", "10"): 1, ("2", "20"): 1}
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="log.csv"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
-
-
-def counts(log):
-    rows, columns = log.pairs()
-    pairs = zip(log.users.take(rows).tolist(), log.items.take(columns).tolist(), strict=True)
-    return dict(zip(pairs, log.counts.data.tolist(), strict=True))
 
 
 @pytest.mark.parametrize(

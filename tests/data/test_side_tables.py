@@ -9,16 +9,6 @@ from purlrec.data.side_tables import read_filter, read_ids, read_pairs
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(text):
-        path = tmp_path / "side.csv"
-        path.write_text(text)
-        return path
-
-    return write
-
-
 @pytest.mark.parametrize(
     "text", ["item\nb2\na1\nb2\n", "b2\na1\nb2\n", "film_id,title\nb2,X\na1,Y\nb2,Z\n"]
 )

@@ -61,7 +61,7 @@ def _fits_any(table: Table, moment: str) -> bool:
 def _format_sql(table: Table, time_format: str) -> str:
     try:
         sql = literal_sql(time_format.encode().decode())
-        table.engine.connection.execute(f"SELECT try_strptime('', {sql})")
+        table.engine.connection.execute(f"SELECT try_strptime('', {sql})").fetchall()
     except (duckdb.Error, UnicodeError, AttributeError) as error:
         raise InputError(
             f"The time format {quoted(str(time_format))} cannot be used: {first_line(error)}. "

@@ -23,7 +23,7 @@ def log_from_table(
     table: Table, columns: dict[str, int], where: str | None, is_graph: bool = False
 ) -> Log:
     """Read the columns that `choose_columns` chose."""
-    tests = RowTests(table, columns, where)
+    tests = RowTests(table, columns, where, is_graph)
     unused = UnusedColumns(table, columns, tests.filtered_columns, is_graph)
     collected = _Collected(table, columns)
     selection = tests.selection() | unused.selection() | collected.selection()

@@ -18,8 +18,11 @@ FILTERED = "the filter does not hold"
 class RowTests:
     """Tests a batch at a time. A row that fails is counted under the first reason that applies."""
 
-    def __init__(self, table: Table, columns: dict[str, int], where: str | None) -> None:
+    def __init__(
+        self, table: Table, columns: dict[str, int], where: str | None, is_graph: bool
+    ) -> None:
         self._table, self._columns = table, columns
+        self._nouns = ("source", "target") if is_graph else ("user", "item")
         self._condition, self.filtered_columns = read_condition(table, where)
         self.rows_read, self.left_out = 0, Counter[str]()
 
@@ -42,8 +45,8 @@ class RowTests:
             return pc.and_(keep, condition)
 
         keep = require(batch["wanted"], FILTERED)
-        keep = require(batch["user"].is_valid(), "the user is empty")
-        keep = require(batch["item"].is_valid(), "the item is empty")
+        keep = require(batch["user"].is_valid(), f"the {self._nouns[0]} is empty")
+        keep = require(batch["item"].is_valid(), f"the {self._nouns[1]} is empty")
         if "weight" in self._columns:
             self._check_weights(batch, keep, first_row)
             keep = require(pc.greater(batch["weight"], 0), "the weight is 0 or less")

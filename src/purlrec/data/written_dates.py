@@ -37,6 +37,11 @@ _YEAR_LAST = re.compile(r"(\d\d?)\W+(\d\d?)\W+(\d+)")
 _FORMAT_ORDER = re.compile(r"%-?([dm])\W+%-?([dm])\W+%[Yy]")
 # POSIX reads the years 69 to 99 as the 1900s.
 _PIVOT_YEAR = 69
+_MOST = 0.9
+_MIXED = (
+    "some dates are written year first and some year last. If a spreadsheet converted only some "
+    "of them, it may have swapped their days and months."
+)
 
 
 def iso_text_sql(table: Table, position: int) -> tuple[str, str, list[str]]:
@@ -61,10 +66,11 @@ def iso_text_sql(table: Table, position: int) -> tuple[str, str, list[str]]:
     return table.converted_sql(position, partial(_to_iso, order=order)), form, doubts
 
 
-_MIXED = (
-    "some dates are written year first and some year last. If a spreadsheet converted only some "
-    "of them, it may have swapped their days and months."
-)
+def are_written_dates(sample: pa.Array) -> bool:
+    """Whether most of these cells are dates, and not all of them are in ISO's form."""
+    is_plain = pc.match_substring_regex(sample, _PLAIN)
+    dates = len(sample) - _parts(sample).null_count
+    return is_plain.false_count > 0 and dates > _MOST * len(sample)
 
 
 def order_in(time_format: str | None) -> str | None:
@@ -114,9 +120,14 @@ def _ambiguous(table: Table, position: int, cell: str, orders: Iterable[str]) ->
     mark, is_long = (found[1], len(found[2]) > 2) if found else ("/", True)
     formats = (mark.join(f"%{letter}" for letter in order) for order in orders)
     choices = " or ".join(quoted(f.replace("y", "Y") if is_long else f) for f in formats)
+    remedy = (
+        f"Add --time-format {choices} (time_format= in Python)."
+        if table.overrides.is_log
+        else "Write the dates like 2011-03-01."
+    )
     return InputError(
         f"{table.place_of(position, cell)}: no date in the column shows which number in "
-        f"{quoted(cell)} is the day. Add --time-format {choices} (time_format= in Python)."
+        f"{quoted(cell)} is the day. {remedy}"
     )
 
 

@@ -10,6 +10,7 @@ from purlrec.data.text import quoted
 from purlrec.errors import InputError
 
 _CURRENCY = r"\p{Zs}?\p{Sc}\p{Zs}?"
+_MOST = 0.9
 _ORNAMENT = r"[^\d.eE+-]"
 
 
@@ -37,6 +38,15 @@ def plain_numbers_sql(table: Table, position: int, strict: bool = True) -> str:
     if mark == "." and "ornate" not in examples:
         return column_sql(position)
     return table.converted_sql(position, partial(_plain, mark=mark))
+
+
+def are_written_numbers(sample: pa.Array, separator: str | None) -> bool:
+    """Whether most of these cells are numbers, and some may not be plain ones."""
+    marks = r"[^\deE+-]" if separator == ";" else _ORNAMENT
+    if not pc.match_substring_regex(sample, marks).true_count:
+        return False
+    is_number = pc.match_substring_regex(_bare(sample), "|".join(_NUMBER.values()))
+    return is_number.true_count > _MOST * len(sample)
 
 
 def _examples(table: Table, position: int) -> dict[str, str]:
@@ -73,9 +83,14 @@ def _decimal_mark(table: Table, position: int, examples: dict[str, str]) -> str:
     # Spreadsheets separate by commas only where the decimal mark is a point, else by semicolons.
     if table.separator == "," or ("." in cell and table.separator != ";"):
         return "."
+    remedy = (
+        "Name the decimal mark with --decimal . or --decimal , (decimal= in Python)."
+        if table.overrides.is_log
+        else "Write the numbers without marks for thousands."
+    )
     raise InputError(
         f"{table.place_of(position, cell)}: the mark in {quoted(cell)} could part thousands or "
-        "decimals. Name the decimal mark with --decimal . or --decimal , (decimal= in Python)."
+        f"decimals. {remedy}"
     )
 
 

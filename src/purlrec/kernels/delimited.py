@@ -196,4 +196,4 @@ def _is_line_end(byte: int) -> bool:
 
 @kernel
 def _is_padding(byte: int) -> bool:
-    return (byte == _SPACE) | (byte == _TAB) | (byte == _END_OF_FILE)
+    return (byte == _SPACE) | (byte == _TAB) | (byte == _END_OF_FILE) | (byte == 0)

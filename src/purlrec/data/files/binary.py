@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +17,11 @@ from purlrec.data.sql import explain_failures
 from purlrec.errors import InputError
 
 _BATCH_ROWS = 250_000
+# NumPy parses an array's header as Python, and allocates whatever size that claims.
+_MALFORMED = (
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+    *(SyntaxError, TokenError, MemoryError),
+)
 
 
 def is_parquet(head: bytes) -> bool:
@@ -53,7 +59,7 @@ def load_matrix(name: str, path: Path) -> Any:
             matrix = load_npz(file)
             if hasattr(matrix, "check_format"):
                 matrix.check_format(full_check=True)
-        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, MemoryError):
+        except _MALFORMED:
             raise InputError(
                 f"{name} holds no sound sparse matrix. Write it with scipy.sparse.save_npz."
             ) from None

@@ -29,7 +29,7 @@ _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 # Hidden files, Spark's _SUCCESS, Excel's locks, and what comes with a download.
 _NO_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e|thumbs|desktop)(\.\w+)?$", re.IGNORECASE)
-_JSON_OBJECT = re.compile(rb'\s*\{\s*("[^"]*"\s*:|\})')
+_JSON_OBJECT = re.compile(rb'(?:\s*+(?:#|//|```)[^\r\n]*+)*+\s*\{\s*("[^"]*"\s*:|\})')
 _OTHER_TEXT = {
     rb"\s*\[\s*(\{|\[.*\]\s*[,\]])": "one JSON array",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "XML or a web page",

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from purlrec.data.files.limits import LONGEST_LINE
@@ -22,6 +22,7 @@ _MARKS = {
 }
 _WINDOWS = "cp1252"
 _LINE_END = re.compile(rb"[\r\n]")
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _ODD_WORD = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\0-@]{0,20}")
 _REMEDY = "Save it as UTF-8, or name a log's encoding with --encoding."
 
@@ -39,6 +40,8 @@ class Text:
     def __init__(self, stream: Stream, codec: str | None, findings: Findings) -> None:
         self.name, self._stream, self._findings = stream.name, stream, findings
         self._codec = codec or _evident_codec(stream)
+        if codec == "utf-16" and stream.head()[:2] not in _MARKS:
+            self._codec = "utf-16-be" if stream.head().startswith(b"\0") else "utf-16-le"
         self._is_windows = False
         if self._codec not in (None, "utf-8"):
             findings.layout["encoding"] = f"in {self._codec}"
@@ -105,12 +108,16 @@ class Text:
         if rest:
             yield rest + b"\n"
 
-    def _chunks(self) -> Iterable[bytes]:
+    def _chunks(self) -> Iterator[bytes]:
         chunks = self._stream.chunks(_CHUNK_BYTES)
-        if self._codec in (None, "utf-8"):
-            return chunks
-        texts = codecs.iterdecode(chunks, str(self._codec), errors="purlrec.mark")
-        return (text.encode(errors="surrogatepass") for text in texts)
+        if self._codec is None or self._codec == "utf-8":
+            yield from chunks
+            return
+        try:
+            for text in codecs.iterdecode(chunks, self._codec, errors="purlrec.mark"):
+                yield text.encode(errors="surrogatepass")
+        except UnicodeError:
+            raise InputError(f"{self.name} is not {self._codec.upper()} text. {_REMEDY}") from None
 
     def _fault(self, number: int, start_of_block: bytes, cause: str) -> InputError:
         before = sum(map(count_lines, islice(self._raw_blocks(), number)))
@@ -131,6 +138,9 @@ def _evident_codec(stream: Stream) -> str | None:
     even, odd = head[0::2].count(0), head[1::2].count(0)
     if max(even, odd) > 20 * min(even, odd) + len(head) / 10:
         return "utf-16-be" if even > odd else "utf-16-le"
+    # Exports of fixed width can leave a few zeros after a text.
+    if not _CONTROL.search(head) and 10 * head.count(0) < len(head):
+        return None
     raise InputError(
         f"{stream.name} is a binary file, not a table. Save it as CSV, .xlsx or Parquet."
     )

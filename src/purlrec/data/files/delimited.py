@@ -13,7 +13,7 @@ from purlrec.data.files.dialect import Dialect, Hints, sniff, unclosed_quote
 from purlrec.data.files.rows import Rows, split
 from purlrec.data.overrides import Overrides
 from purlrec.data.parts import Columns, Findings, Part, numbered
-from purlrec.data.text import counted
+from purlrec.data.text import counted, quoted
 from purlrec.errors import InputError
 from purlrec.kernels.delimited import UNCLOSED_QUOTE
 
@@ -21,6 +21,7 @@ _HEAD_BYTES = 200_000
 _HEAD_LINES = 50
 _MOST_HEAD_BYTES = 8_000_000
 _FILLED_LINE = re.compile(rb"(?:^|[\r\n])(?!#)[ ,;\t]*[^\s,;]")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _BAD_ROW = "the cells are too few or too many"
 _HEADER_AGAIN = "the header is repeated"
 
@@ -70,6 +71,7 @@ class _Scanner:
                     first_lines.setdefault(kind, rows.lines[is_such.argmax()])
                     is_data &= ~is_such
             if len(kept := np.flatnonzero(is_data)):
+                self._check_for_total(rows, kept[-1])
                 yield len(kept), [rows.column(kept, position) for position in positions]
         self._report(skipped, first_lines)
 
@@ -85,6 +87,16 @@ class _Scanner:
         is_header = rows.equal_to(self.dialect.header or [], among=is_in_table & fits & ~is_empty)
         kinds = {"empty": is_empty, "comment": is_comment, "doubt": in_doubt}
         return kinds | {_BAD_ROW: is_bad, _HEADER_AGAIN: is_header}
+
+    def _check_for_total(self, rows: Rows, last: int) -> None:
+        """Of a block's last rows, only the file's very last leaves its warning standing."""
+        self.findings.warnings.pop("total", None)
+        label = next(filter(None, rows.cells(last)), "")
+        if _TOTAL.fullmatch(label):
+            self.findings.warnings["total"] = (
+                f"{self.text.name}: the last row, line {rows.lines[last]:,}, starts with "
+                f"{quoted(label)}, and was read like any other. If it holds totals, remove it."
+            )
 
     def _bad_row(self, rows: Rows, row: int) -> InputError:
         name, line, width = self.text.name, rows.lines[row], self.dialect.width

@@ -52,6 +52,7 @@ class _Line(NamedTuple):
     number: int
     cells: Row
     is_comment: bool
+    starts_quoted: bool
 
 
 def sniff(head: bytes, name: str, hints: Hints, findings: Findings) -> Dialect | None:
@@ -70,7 +71,7 @@ def sniff(head: bytes, name: str, hints: Hints, findings: Findings) -> Dialect |
     if verdict.in_doubt:
         findings.warnings["header"] = _header_warning(name, top.cells, verdict, hints)
     if verdict.is_header:
-        header: Row | None = _fitted_header(top.cells, rows)
+        header: Row | None = _fitted_header(top.cells, below)
         # Database shells underline their header.
         is_underlined = bool(below) and all(map(_RULE.fullmatch, rows[0]))
         first_line = (below[0] if is_underlined else top).number + 1
@@ -101,7 +102,10 @@ def _first_lines(head: bytes, name: str, separator: str, skip: int) -> list[_Lin
             raise InputError(unclosed_quote(name, rows.lines[body[0]]))
         comments = np.flatnonzero(is_filled[: body[-1]] & is_comment[: body[-1]])
         chosen = np.union1d(body, comments[-separators.SAMPLE_ROWS :])
-        lines += [_Line(int(rows.lines[n]), rows.cells(n), is_comment[n]) for n in chosen]
+        lines += [
+            _Line(int(rows.lines[n]), rows.cells(n), is_comment[n], rows.starts_quoted(n))
+            for n in chosen
+        ]
     return lines
 
 
@@ -132,18 +136,19 @@ def _verdict(first: Row, below: list[Row], hints: Hints) -> Verdict:
     return judge(first, below, hints.named_columns)
 
 
-def _fitted_header(header: Row, rows: list[Row]) -> Row:
+def _fitted_header(header: Row, below: list[_Line]) -> Row:
     """The header, made as wide as the rows where they differ only by habit."""
     if is_usual_name(header[0]):
         header = [header[0].lstrip("#"), *header[1:]]
+    rows = [line.cells for line in below]
     widths = set(map(len, rows))
     if len(widths) != 1:
         return header
     width = widths.pop()
     if not any(header[width:]) and not any(any(row[len(header) :]) for row in rows):
         return (header + [""] * width)[:width]
-    # R gives its row names no name, and no cell in the header either.
-    counts_rows = is_index(rows) and rows[0][0] == "1" and len(rows) > 1
+    # R puts its row numbers in quotes, and gives them no cell in the header.
+    counts_rows = below[0].starts_quoted and is_index(rows) and rows[0][0] == "1"
     return ["", *header] if width == len(header) + 1 and counts_rows else header
 
 

@@ -17,6 +17,7 @@ from purlrec.data.table import literal_sql
 from purlrec.errors import InputError
 
 _BAD_ROW = "the line is no JSON object"
+_NO_DATA = "^($|#|//|```)"
 _IS_OBJECT = "json_valid(line) AND starts_with(line, '{')"
 _KEYS = """
     SELECT key, bool_or(kind = 'ARRAY'), min((number, place))
@@ -78,7 +79,7 @@ class _Reader:
             numbers = first_line + np.arange(len(lines))
             first_line += len(lines)
             rows = pa.record_batch({"line": lines, "number": numbers})
-            rows = rows.filter(pc.match_substring_regex(lines, "^[^#]"))
+            rows = rows.filter(pc.invert(pc.match_substring_regex(lines, _NO_DATA)))
             is_object = self.engine.select({"is_object": _IS_OBJECT}, rows)["is_object"]
             if is_object.false_count:
                 line = rows["number"][pc.index(is_object, False).as_py()].as_py()

@@ -12,6 +12,8 @@ from purlrec.data.files.limits import LONGEST_LINE
 from purlrec.kernels.delimited import COMMENT, cell_offsets, copy_cells, split_rows
 from purlrec.kernels.words import PADDING, as_words
 
+# A table that is copied from a chat or a README may keep its fence of backticks.
+_COMMENT_MARKS = list(b"#`")
 _UNICODE_SPACES = " \t\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
@@ -35,8 +37,11 @@ class Rows:
         """Which rows are comments. `#1001,tea` is none, if a row has two cells."""
         is_comment, odd = self.states == COMMENT, np.flatnonzero(self.widths != width)
         starts, _, is_quoted = self.spans[self.first_cells[odd]].T
-        is_comment[odd] |= (self.text[starts] == ord("#")) & (is_quoted == 0)
+        is_comment[odd] |= np.isin(self.text[starts], _COMMENT_MARKS) & (is_quoted == 0)
         return is_comment
+
+    def starts_quoted(self, row: int) -> bool:
+        return bool(self.spans[self.first_cells[row], 2])
 
     def equal_to(self, cells: list[str], among: np.ndarray) -> np.ndarray:
         """Which of some rows, all as wide as `cells`, have just these cells."""

@@ -77,13 +77,23 @@ def _choose(book: Any, name: str, overrides: Overrides, findings: Findings) -> A
         return book.get_sheet_by_name(_named(str(overrides.sheet), names, name))
     shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
     if len(shown) > 1:
-        shown = [sheet for sheet in shown if book.get_sheet_by_name(sheet).start] or shown[:1]
-    if len(shown) > 1:
-        several = f"{name} has several sheets: {listed(shown)}."
-        if overrides.is_log:
-            raise InputError(f"{several} Choose one with --sheet (sheet= in Python).")
-        findings.warnings["sheet"] = f"{several} Only the first was read."
+        return _sheet_with_a_table(book, shown, name, overrides, findings)
     return book.get_sheet_by_name(shown[0])
+
+
+def _sheet_with_a_table(
+    book: Any, names: list[str], workbook: str, overrides: Overrides, findings: Findings
+) -> Any:
+    """Empty sheets do not count, and nor do notes in one column beside a wider table."""
+    widths = {name: book.get_sheet_by_name(name).width for name in names}
+    filled = [name for name in names if widths[name]]
+    tables = [name for name in filled if widths[name] > 1] or filled or names[:1]
+    several = f"{workbook} has several sheets: {listed(filled)}."
+    if len(tables) > 1 and overrides.is_log:
+        raise InputError(f"{several} Choose one with --sheet (sheet= in Python).")
+    if len(filled) > 1:
+        findings.warnings["sheet"] = f"{several} Only {quoted(tables[0])} was read."
+    return book.get_sheet_by_name(tables[0])
 
 
 def _named(wanted: str, names: list[str], workbook: str) -> str:
