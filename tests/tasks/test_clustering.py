@@ -53,6 +53,13 @@ def shelves():
     return pd.DataFrame({"id": ids, "x": [90, 1, 2, 50, 3, 51, 91, 4, 52]}), [("a", "b")]
 
 
+@pytest.fixture
+def short_search(monkeypatch):
+    """Fewer folds, one width and no climbing, where the search itself is not what is tested."""
+    for name, value in (("_ENOUGH_HELD_OUT", 12), ("_FIRST_WIDTHS", (1.0,)), ("_MOST_MOVES", 0)):
+        monkeypatch.setattr(f"purlrec.tasks.clustering.search.{name}", value)
+
+
 def few(*arguments, **options):
     with pytest.warns(PurlrecWarning) as caught:
         result = purlrec.cluster(*arguments, **options)
@@ -61,6 +68,7 @@ def few(*arguments, **options):
     return result, messages
 
 
+@pytest.mark.usefixtures("short_search")
 def test_the_pairs_decide_which_grouping_is_found():
     table, classes, groups = crossed_groupings()
     for wanted in (classes, groups):
@@ -75,6 +83,7 @@ def test_rings_need_the_kernel():
     assert rand_score(rings, found["cluster"]) == 1
 
 
+@pytest.mark.usefixtures("short_search")
 def test_clusters_that_no_pair_touches_are_still_found():
     points, classes = make_blobs(90, 5, centers=6, cluster_std=0.5, random_state=0)
     pairs = pairs_within(classes, 60)
@@ -82,12 +91,14 @@ def test_clusters_that_no_pair_touches_are_still_found():
     assert rand_score(classes, found["cluster"]) == 1
 
 
+@pytest.mark.usefixtures("short_search")
 def test_wrong_pairs_do_not_chain_clusters_together():
     table, classes, _ = crossed_groupings()
     pairs = np.vstack([pairs_within(classes, 300), np.arange(20).reshape(10, 2)])
     assert rand_score(classes, purlrec.cluster(table, named(pairs), 2)["cluster"]) == 1
 
 
+@pytest.mark.usefixtures("short_search")
 def test_neither_threads_nor_the_order_of_rows_changes_even_doubtful_clusters():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"id": range(60), "x": random.random(60), "y": random.random(60)})
@@ -119,6 +130,7 @@ def test_says_when_there_are_fewer_clusters_than_asked(shelves):
     assert sorted(set(found["cluster"])) == list(range(8))
 
 
+@pytest.mark.usefixtures("short_search")
 def test_rounding_does_not_split_equal_points():
     classes = np.arange(40) % 2
     with pytest.warns(PurlrecWarning, match="Made 2 clusters, not 3"):
@@ -147,6 +159,7 @@ def test_bad_input(shelves, change, message):
         purlrec.cluster(**arguments)
 
 
+@pytest.mark.usefixtures("short_search")
 def test_the_command(run, tmp_path):
     table, classes, _ = crossed_groupings()
     points, pairs = tmp_path / "points.csv", tmp_path / "pairs.csv"
