@@ -1,0 +1,99 @@
+"""The pages' examples run, and do what the pages say."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from contract import fit_quickly, pairs_in, two_tastes
+from scipy.sparse import csr_array
+from streams import grocer
+
+
+def write_retail_export():
+    """Online Retail's columns and habits: returns, guests, postage, and 17850.0 for 17850."""
+    rows = grocer().query("user < 150 and item < 60").reset_index(drop=True)
+    codes = rows["item"].map(
+        lambda item: {0: "85123A", 1: "71053", 2: "POST"}.get(item, f"2{item}")
+    )
+    export = pd.DataFrame(
+        {
+            "InvoiceNo": 536365 + rows.index,
+            "StockCode": codes,
+            "Description": "LANTERN, NO. " + codes,
+            "Quantity": np.where(rows.index % 50, 6, -1),
+            "InvoiceDate": rows["time"] + pd.to_timedelta(rows["user"], unit="min"),
+            "UnitPrice": 2.55,
+            "CustomerID": (17850.0 + rows["user"]).where(rows.index % 40 > 0),
+            "Country": "United Kingdom",
+        }
+    )
+    is_today = rows["day"] == rows["day"].max()
+    export[~is_today].to_csv("orders.csv", index=False)
+    export[is_today].to_csv("today.csv", index=False)
+    export.query("StockCode != 'POST'")["StockCode"].drop_duplicates().to_csv(
+        "in-stock.csv", index=False
+    )
+
+
+def curl_replies(reader):
+    if not shutil.which("curl"):
+        pytest.skip("the page's requests need curl")
+    return [json.loads(text) for line, text in reader.outputs.items() if line.startswith("curl")]
+
+
+def test_shop(follow):
+    write_retail_export()
+
+    reader = follow("docs/shop.md")
+
+    earlier, later = (pd.read_csv(name, dtype=str) for name in ("last-week.csv", "mailing.csv"))
+    assert len(later) and not pairs_in(earlier) & pairs_in(later)
+    assert later["probability"].astype(float).min() >= 0.01 and "POST" not in set(later["item"])
+    assert (later["title"] == "LANTERN, NO. " + later["item"]).all()
+    assert "LANTERN" in Path("report.html").read_text(encoding="utf-8")
+    assert reader.names["expected_sales"] > 0 and "item" in set(reader.names["reasons"]["reason"])
+    *lists, health = curl_replies(reader)
+    assert [len(rows) for rows in lists] == [5, 5, 5] and health["status"] == "ok"
+
+
+def test_serve(follow):
+    orders = two_tastes().replace({"cook0": "17850", "pan0": "85123A", "pan1": "POST"})
+    fit_quickly("popularity", orders).save("shop.purl")
+
+    two, basket, pairs, health = curl_replies(follow("docs/serve.md", until="## Measured"))
+
+    assert [len(two), len(basket), len(pairs), health["model"]] == [2, 5, 2, "popularity"]
+
+
+def test_migration(follow):
+    names = two_tastes()
+    orders = names.apply(lambda column: column.factorize(sort=True)[0]).assign(quantity=2)
+    products = pd.DataFrame({"item": range(40), "aisle": ["boots"] * 20 + ["pans"] * 20})
+    given = {
+        "user_items": csr_array((orders["quantity"], (orders["user"], orders["item"]))),
+        "orders": orders,
+        "products": products,
+        "arrivals": pd.DataFrame({"item": [40, 41], "aisle": ["boots", "pans"]}),
+    }
+
+    found = follow("docs/migration.md", **given).names
+
+    assert found["ids"].shape == found["scores"].shape == (2, 10)
+    assert found["metrics"]["ndcg"].idxmax() == 0
+    assert found["cold"]["item"].tolist() == [41, 40]  # User 7 is a cook.
+    assert found["model"].users_.find([5000]) >= 0
+
+
+def test_readme_quick_start(follow):
+    liked = two_tastes().apply(lambda column: column.factorize()[0]).assign(rating=5)
+    disliked = liked.assign(item=999, rating=2)
+    pd.concat([liked, disliked]).to_csv("ratings.csv", index=False)
+
+    reader = follow("README.md", until="\n## ")
+
+    lists = pd.read_csv("lists.csv")
+    assert len(lists) == 120 * 10 and 999 not in set(lists["item"])
+    assert 0 < reader.names["model"].prior_ < 1
