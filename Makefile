@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint reproduce
+.PHONY: demo test lint benchmark reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/purlrec demo
@@ -15,6 +15,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+benchmark: $(VENV)/.installed-benchmark
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 reproduce: $(VENV)/.installed-dev
 	PYTHONPATH=benchmarks $(BIN)/python -m reproduce $(ARGS)
@@ -30,4 +33,8 @@ $(VENV)/.installed: pyproject.toml $(VENV)/.created
 
 $(VENV)/.installed-dev: pyproject.toml $(VENV)/.created
 	$(INSTALL) '.[dev]'
+	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-benchmark: pyproject.toml $(VENV)/.created
+	$(INSTALL) '.[benchmark]'
 	touch $@ $(VENV)/.installed

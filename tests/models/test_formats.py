@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import purlrec
-from purlrec.models.model_file import FORMAT_VERSION
+from purlrec.models.archive import FORMAT_VERSION
 
 FORMATS = Path(__file__).parent / "formats"
 

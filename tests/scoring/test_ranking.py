@@ -6,7 +6,8 @@ from scipy.sparse import csr_array
 from purlrec.kernels.pool import Pool
 from purlrec.scoring.ladder import Ladder, unlogged_ladders
 from purlrec.scoring.low_rank import LowRank
-from purlrec.scoring.ranking import score_pairs
+from purlrec.scoring.popular import Popular, WithFallback
+from purlrec.scoring.ranking import best_items, score_pairs, top_k
 from purlrec.scoring.scorer import Queries, take_rows
 
 RANDOM = np.random.default_rng(0)
@@ -50,3 +51,27 @@ def test_a_user_scores_alike_alone_and_in_a_block():
 def test_a_stranger_has_an_empty_history():
     taken = take_rows(LOG, np.array([-1, 7, -1, 2])).toarray()
     assert_array_equal(taken, [np.zeros(37), LOGGED[7], np.zeros(37), LOGGED[2]])
+
+
+@pytest.mark.parametrize("include_seen", [False, True])
+@pytest.mark.parametrize("k", [1, 20, 200])
+def test_the_search_by_length_gives_the_lists_of_a_full_scan(k, include_seen):
+    """Small whole numbers make every product exact, and many of them tie."""
+    random = np.random.default_rng(k)
+    users = random.integers(-2, 3, (70, 6)).astype(np.float32)
+    items = random.integers(-1, 2, (4500, 6)) * random.geometric(0.5, (4500, 1))
+    users[3] = 0
+    is_logged = random.random((70, 4500)) < 0.05
+    is_logged[5], is_logged[6, 4:] = False, True
+    log = csr_array(is_logged, dtype=np.float32)
+    scorer = WithFallback(LowRank(users, items.astype(np.float32)), Popular.from_log(log))
+    queries = Queries.from_log(log, np.append(np.arange(70), -1))
+    scores = scorer.scores(queries)
+    if not include_seen:
+        scores[queries.history.toarray() > 0] = -np.inf
+
+    lists = best_items(scorer, queries, k, include_seen)
+
+    assert "by_length" in vars(scorer.personal)
+    for found, expected in zip(lists, top_k(scores, k), strict=True):
+        np.testing.assert_array_equal(found, expected)

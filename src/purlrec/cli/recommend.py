@@ -64,9 +64,6 @@ def recommend(
     flags: LogFlags,
 ) -> None:
     """List the best items for each user."""
-    from purlrec.data.baskets import read_history
-    from purlrec.data.side_tables import read_ids
-
     if named_users and users_file is not None:
         raise InputError("Users are named both as arguments and by --for. Use one or the other.")
     if history_file is None and flags.given():
@@ -75,6 +72,9 @@ def recommend(
     tables = users_file, allow, deny, users_table, items_table, history_file
     check_table_output(output, inputs=[model_file, *tables])
     model = purlrec.load(model_file)
+    from purlrec.data.baskets import read_history
+    from purlrec.data.side_tables import read_ids
+
     users = (named_users or None) if users_file is None else read_ids(users_file)
     history = history_file and read_history(history_file, partial(read_log, flags=flags))
     blocks = model.recommend_blocks(

@@ -69,6 +69,9 @@ def read_pairs(
         log = source if isinstance(source, Log) else log_from_matrix(source)
         rows, columns = log.pairs()
         return Pairs(log.users.take(rows), log.items.take(columns), None, None)
+    if _is_plain_pairs(source) and user_col is item_col is where is None:
+        # Opening a table would take several times as long as scoring a few pairs.
+        return Pairs(as_ids([u for u, _ in source]), as_ids([i for _, i in source]), None, None)
     with open_table(source, named_columns=named_columns(user_col, item_col)) as table:
         pairs = pairs_in(table, choose_columns(table, user_col, item_col), where, with_labels)
     if is_path(source) and len(pairs.users) == 0:
@@ -102,6 +105,13 @@ def refuse_table_options(*options: str | None) -> None:
             "Column names and `where` apply to files and tables, not to a matrix or a Log. "
             "Leave them out."
         )
+
+
+def _is_plain_pairs(source: Any) -> bool:
+    def is_plain(row: Any) -> bool:
+        return len(row) == 2 and all(type(cell) in (str, int) for cell in row)
+
+    return is_list_of_rows(source) and len(source) > 0 and all(map(is_plain, source))
 
 
 def _is_table(source: Any) -> bool:

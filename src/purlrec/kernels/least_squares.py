@@ -14,11 +14,13 @@ where G = Σ_all h_j h_jᵀ is shared by all rows (Hu et al. 2008). No blank cel
 import numpy as np
 
 from purlrec.kernels.compiler import Floats, Ints, kernel
+from purlrec.kernels.prefetch import prefetch_row
 
 # Below this squared residual, float32 products underflow and a step would be 0/0.
 _SOLVED = 1e-20
 # And past this share of the first, it is only rounding.
 _SOLVED_SHARE = 1e-10
+_AHEAD = 8
 
 
 @kernel
@@ -33,6 +35,42 @@ def _dot(a: Floats, b: Floats) -> np.float32:
 def _add_scaled(out: Floats, scale: np.float32, vector: Floats) -> None:
     for f in range(len(out)):
         out[f] += scale * vector[f]
+
+
+@kernel
+def _add_pulls(
+    out: Floats,
+    w: Floats,
+    target: np.float32,
+    indices: Ints,
+    weights: Floats,
+    entries: range,
+    other: Floats,
+) -> None:
+    """out += Σ_logged (c_j · target − (c_j − 1) w·h_j) h_j.
+
+    Four entries go at once. They share each load of w and each store to `out`, and their four
+    sums keep the processor busy while one alone would wait on itself.
+    """
+    zero, one, last = np.float32(0), np.float32(1), entries.stop - 1
+    for first in range(entries.start, entries.stop, 4):
+        for ahead in range(first + _AHEAD, min(first + _AHEAD + 4, len(indices))):
+            prefetch_row(other, indices[ahead])
+        # Past the row's end the last entry is repeated, with no weight.
+        p, q, r, s = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        i, j, k, m = indices[p], indices[q], indices[r], indices[s]
+        a = b = c = d = zero
+        for f in range(len(w)):
+            a += w[f] * other[i, f]
+            b += w[f] * other[j, f]
+            c += w[f] * other[k, f]
+            d += w[f] * other[m, f]
+        a = weights[p] * target - (weights[p] - one) * a
+        b = weights[q] * target - (weights[q] - one) * b if q > p else zero
+        c = weights[r] * target - (weights[r] - one) * c if r > q else zero
+        d = weights[s] * target - (weights[s] - one) * d if s > r else zero
+        for f in range(len(w)):
+            out[f] += a * other[i, f] + b * other[j, f] + c * other[k, f] + d * other[m, f]
 
 
 @kernel
@@ -56,16 +94,14 @@ def improve_rows(
     inverse = one / diagonal
     residual = np.empty(rank, np.float32)
     direction = np.empty(rank, np.float32)
-    image = np.empty(rank, np.float32)
+    change = np.empty(rank, np.float32)
     for row in range(len(factors)):
         w = factors[row]
         entries = range(indptr[row], indptr[row + 1])
         for f in range(rank):
             residual[f] = -diagonal[f] * w[f]
             direction[f] = 0
-        for entry in entries:
-            h, c = other[indices[entry]], weights[entry]
-            _add_scaled(residual, c * wanted - (c - one) * _dot(h, w), h)
+        _add_pulls(residual, w, wanted, indices, weights, entries, other)
 
         previous, enough = one, _SOLVED
         for step in range(steps):
@@ -79,13 +115,12 @@ def improve_rows(
             carried = size / previous
             for f in range(rank):
                 direction[f] = residual[f] * inverse[f] + carried * direction[f]
-                image[f] = diagonal[f] * direction[f]
-            for entry in entries:
-                h = other[indices[entry]]
-                _add_scaled(image, (weights[entry] - one) * _dot(h, direction), h)
-            length = size / _dot(direction, image)
+                change[f] = -diagonal[f] * direction[f]
+            # How the residual changes for each unit of a step: minus the matrix times `direction`.
+            _add_pulls(change, direction, np.float32(0), indices, weights, entries, other)
+            length = -size / _dot(direction, change)
             _add_scaled(w, length, direction)
-            _add_scaled(residual, -length, image)
+            _add_scaled(residual, length, change)
             previous = size
 
 

@@ -3,6 +3,9 @@
 import numpy as np
 
 from purlrec.kernels.compiler import Floats, Ints, kernel
+from purlrec.kernels.prefetch import prefetch_row
+
+_AHEAD = 8
 
 
 @kernel
@@ -10,10 +13,11 @@ def pair_products(left: Floats, rows: Ints, right: Floats, columns: Ints) -> Flo
     """left[rows[p]] · right[columns[p]] for each pair p."""
     products = np.empty(len(rows), np.float32)
     for pair in range(len(rows)):
-        a, b = left[rows[pair]], right[columns[pair]]
+        prefetch_row(right, columns[min(pair + _AHEAD, len(rows) - 1)])
+        row, column = rows[pair], columns[pair]
         total = np.float32(0)
-        for f in range(len(a)):
-            total += a[f] * b[f]
+        for f in range(left.shape[1]):
+            total += left[row, f] * right[column, f]
         products[pair] = total
     return products
 
@@ -22,11 +26,11 @@ def pair_products(left: Floats, rows: Ints, right: Floats, columns: Ints) -> Flo
 def add_product(out: Floats, indptr: Ints, indices: Ints, values: Floats, factors: Floats) -> None:
     """out += A @ factors, for a block of rows of the CSR matrix A."""
     for row in range(len(out)):
-        total = out[row]
         for entry in range(indptr[row], indptr[row + 1]):
-            value, factor = values[entry], factors[indices[entry]]
-            for f in range(len(total)):
-                total[f] += value * factor[f]
+            prefetch_row(factors, indices[min(entry + _AHEAD, len(indices) - 1)])
+            value, column = values[entry], indices[entry]
+            for f in range(out.shape[1]):
+                out[row, f] += value * factors[column, f]
 
 
 @kernel

@@ -12,7 +12,15 @@ from purlrec.kernels.compiler import Ints
 from purlrec.kernels.pool import Pool
 from purlrec.models.filters import CellFilter
 from purlrec.models.fitted import Fitted
-from purlrec.scoring.ranking import Lists, exclude, score_pairs, top_k, user_blocks
+from purlrec.scoring.ranking import (
+    Lists,
+    best_items,
+    exclude,
+    list_blocks,
+    score_pairs,
+    top_k,
+    user_blocks,
+)
 from purlrec.scoring.scorer import Queries
 
 Columns: TypeAlias = dict[str, np.ndarray]
@@ -36,15 +44,19 @@ def list_tables(fitted: Fitted, request: ListRequest, threads: int | None) -> It
 
     def list_block(block: slice) -> Lists:
         queries = Queries.from_log(fitted.log, request.rows[block])
+        if not request.filters:
+            lists = best_items(fitted.scorer, queries, request.k, request.include_seen)
+            return lists.shifted(block.start)
         scores = fitted.scorer.scores(queries)
         if not request.include_seen:
             exclude(scores, queries.history)
         for cell_filter in request.filters:
             cell_filter.apply(scores, block)
-        lists = top_k(scores, request.k)
-        return lists._replace(positions=lists.positions + block.start)
+        return top_k(scores, request.k).shifted(block.start)
 
-    blocks = user_blocks(len(request.rows), len(fitted.items)) or [slice(0, 0)]
+    grid = len(request.rows), len(fitted.items)
+    blocks = user_blocks(*grid) if request.filters else list_blocks(fitted.scorer, *grid, request.k)
+    blocks = blocks or [slice(0, 0)]
     rows_per_block = max(blocks[0].stop, 1) * min(request.k, len(fitted.items))
     blocks_per_table = max(_ROWS_PER_TABLE // rows_per_block, 1)
     for first in range(0, len(blocks), blocks_per_table):

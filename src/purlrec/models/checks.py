@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from purlrec.errors import InputError
+from purlrec.kernels.memory import usable_bytes
 
 
 def check_whole(name: str, value: Any, least: int, most: float = math.inf) -> None:
@@ -40,6 +41,16 @@ def check_seed_and_threads(seed: Any, threads: Any) -> None:
     check_whole("seed", seed, least=0)
     if threads is not None:
         check_whole("threads", threads, least=1, most=1024)
+
+
+def check_memory(needed: float, has_rank: bool) -> None:
+    usable = usable_bytes()
+    if needed > usable:
+        remedy = "Lower the rank, or keep" if has_rank else "Keep"
+        raise InputError(
+            f"This fit needs at least {needed / 1e9:,.1f} GB of memory, and the process may use "
+            f"{usable / 1e9:,.1f} GB. {remedy} fewer users and items with --where."
+        )
 
 
 def check_prior_fits(prior: float, density: float) -> None:

@@ -94,6 +94,8 @@ def solve(
     if isinstance(warm, LowRank) and warm.item_factors.shape[1] == settings["rank"] and not bounded:
         solver.start_from(warm.user_factors, warm.item_factors)
         sweeps = (sweeps + 1) // 2
+    elif not bounded:
+        solver.start_spectrally(objective)
     for sweep in range(sweeps):
         solver.sweep(objective)
         fitting.report(sweep + 1, sweeps)

@@ -1,6 +1,7 @@
 """The settings that all low-rank models share."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ class FactorModel(Recommender):
         use_counts: Whether a pair that was logged more often weighs more.
     """
 
+    _factor_copies: ClassVar[int] = 1
+
     rank: int | None = None
     penalty: float | None = None
     epochs: int | None = None
@@ -41,6 +44,11 @@ class FactorModel(Recommender):
     def _amounts(self, log: Log) -> np.ndarray | None:
         # Weights are summed over a pair's rows, so they already take its count in.
         return log.counts.data if self.use_counts and log.weights is None else log.weights
+
+    def _factor_bytes(self, log: Log) -> float:
+        # A search holds its best factors beside those that it is trying.
+        copies = self._factor_copies + (self.penalty is None)
+        return 4.0 * copies * (self.rank or min(_DEFAULT_RANK, *log.shape)) * sum(log.shape)
 
     def _rank(self, fitting: Fitting) -> int:
         return int(self.rank or min(_DEFAULT_RANK, *fitting.log.shape))

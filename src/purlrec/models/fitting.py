@@ -23,6 +23,8 @@ Progress: TypeAlias = Callable[[str, int, int], None]
 _POSITIVES_TO_JUDGE = 8000
 _MOST_SEARCH_FOLDS = 5
 _FEWEST_POSITIVES = 200
+_POSITIVES_TO_SEARCH = 60_000_000
+_FEWEST_TRIES = 4
 
 
 @dataclass(eq=False)
@@ -70,6 +72,11 @@ class Fitting:
         """
         users, items = self.log.shape
         return float(np.sqrt(self.log.nnz / users) + np.sqrt(self.log.nnz / items))
+
+    @property
+    def most_tries(self) -> int:
+        """How many settings one search may judge. Only a log of millions feels this limit."""
+        return max(_POSITIVES_TO_SEARCH // max(self.log.nnz, 1), _FEWEST_TRIES)
 
     @cached_property
     def folds(self) -> Folds:

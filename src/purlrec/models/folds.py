@@ -12,7 +12,15 @@ from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import Pool
 from purlrec.prior.rates import held_out_chance
 from purlrec.scoring.ladder import unlogged_ladders
-from purlrec.scoring.ranking import open_scores, score_pairs, top_k, user_blocks
+from purlrec.scoring.ranking import (
+    Lists,
+    best_items,
+    list_blocks,
+    open_scores,
+    score_pairs,
+    top_k,
+    user_blocks,
+)
 from purlrec.scoring.scorer import Queries, Scorer, entry_rows, stored_at
 
 Chance: TypeAlias = Callable[[Floats], Floats]
@@ -22,7 +30,8 @@ HELD_OUT_SHARE = 1 / FOLDS
 LIST_LENGTH = 20
 
 _DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
-_USERS_TO_JUDGE = 4000
+_USERS_TO_JUDGE = 1500, 4000
+_CELLS_TO_JUDGE = 600_000_000
 _CELLS_TO_RANK = 200_000_000
 
 
@@ -43,10 +52,11 @@ class Fold:
 
         def total(block: slice) -> float:
             users = self.judges[block]
-            scores = open_scores(scorer, Queries.from_log(self.train, users))
-            return float(list_ndcgs(scores, self.held_out[users]).sum())
+            queries = Queries.from_log(self.train, users)
+            lists = best_items(scorer, queries, LIST_LENGTH, scorer.repeats)
+            return float(_ndcgs(lists, self.held_out[users]).sum())
 
-        blocks = user_blocks(len(self.judges), self.train.shape[1])
+        blocks = list_blocks(scorer, len(self.judges), self.train.shape[1], LIST_LENGTH)
         return sum(pool.map(total, blocks)) / max(len(self.judges), 1)
 
     def found_early(self, scorer: Scorer, pool: Pool) -> float:
@@ -117,18 +127,20 @@ class Folds:
 
     def fold_of(self, train: csr_array, held_out: csr_array) -> Fold:
         can_judge = (np.diff(train.indptr) > 0) & (np.diff(held_out.indptr) > 0)
-        judges = self.shuffled_users[can_judge[self.shuffled_users]][:_USERS_TO_JUDGE]
-        return Fold(
-            train, held_out, np.sort(judges), np.sort(self.shuffled_users[:_USERS_TO_JUDGE])
-        )
+        users = int(np.clip(_CELLS_TO_JUDGE // train.shape[1], *_USERS_TO_JUDGE))
+        judges = self.shuffled_users[can_judge[self.shuffled_users]][:users]
+        return Fold(train, held_out, np.sort(judges), np.sort(self.shuffled_users[:users]))
 
 
 def list_ndcgs(scores: Floats, truth: csr_array) -> Floats:
     """For each row, how well its highest scores find its true cells."""
-    lists = top_k(scores, LIST_LENGTH)
+    return _ndcgs(top_k(scores, LIST_LENGTH), truth)
+
+
+def _ndcgs(lists: Lists, truth: csr_array) -> Floats:
     ideal = np.cumsum(_DISCOUNTS)[np.minimum(np.diff(truth.indptr), LIST_LENGTH) - 1]
     hits = stored_at(truth, lists.positions, lists.items) > 0
-    return np.bincount(lists.positions, hits * _DISCOUNTS[lists.ranks], len(scores)) / ideal
+    return np.bincount(lists.positions, hits * _DISCOUNTS[lists.ranks], len(ideal)) / ideal
 
 
 def split_entries(log: csr_array, is_held_out: np.ndarray) -> tuple[csr_array, csr_array]:

@@ -13,11 +13,12 @@ from purlrec.data.ids import Vocabulary, as_ids
 from purlrec.data.timeline import date_text
 from purlrec.errors import InputError
 from purlrec.models.abilities.whole import WholeModel
+from purlrec.models.archive import FORMAT_VERSION
 from purlrec.models.description import summary_html
 from purlrec.models.fitted import Fitted
 from purlrec.models.fitting import Settings
 from purlrec.models.learner import Learner
-from purlrec.models.model_file import FORMAT_VERSION, write_model_file
+from purlrec.models.model_file import write_model_file
 
 
 class NotFittedError(InputError, AttributeError):

@@ -35,8 +35,7 @@ def similar_table(whole: WholeModel, ids: np.ndarray, k: int, pool: Pool) -> Col
         scores = whole.similarities(columns[block])
         scores[scores <= 0] = -np.inf
         scores[np.arange(len(scores)), columns[block]] = -np.inf
-        lists = top_k(scores, k)
-        return lists._replace(positions=lists.positions + block.start)
+        return top_k(scores, k).shifted(block.start)
 
     lists = Lists.joined(pool.map(list_block, user_blocks(len(ids), len(fitted.items))))
     lonely = np.delete(ids, lists.positions).tolist()

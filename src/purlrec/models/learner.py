@@ -18,6 +18,7 @@ from purlrec.models.budget import Budget
 from purlrec.models.calibrating import calibrate
 from purlrec.models.checks import (
     check_flag,
+    check_memory,
     check_number,
     check_prior_fits,
     check_seed_and_threads,
@@ -26,6 +27,7 @@ from purlrec.models.estimation import find_prior
 from purlrec.models.fitted import Fitted
 from purlrec.models.fitting import Fitting, Settings
 from purlrec.models.ledger import Ledger
+from purlrec.models.pilot import PILOT_RANK
 from purlrec.models.sides import Side
 from purlrec.prior.calibration import Calibration
 from purlrec.scoring.popular import Popular
@@ -196,6 +198,19 @@ class Learner(ABC):
     def _check_log(self, log: Log) -> None:
         if self._given_prior is not None:
             check_prior_fits(self._given_prior, log.density)
+        check_memory(self._least_bytes(log), has_rank="rank" in self.get_params())
+
+    def _least_bytes(self, log: Log) -> float:
+        """Only the arrays that must exist at once, so that no fit that could run is refused."""
+        # The log, its weights and its transpose.
+        log_bytes = 20 * log.positives
+        if self._given_prior is not None:
+            return log_bytes + self._factor_bytes(log)
+        pilot_bytes = log_bytes + 2 * 4 * min(PILOT_RANK, *log.shape) * sum(log.shape)
+        return log_bytes + max(pilot_bytes, self._factor_bytes(log))
+
+    def _factor_bytes(self, log: Log) -> float:
+        return 0
 
     def _amounts(self, log: Log) -> np.ndarray | None:
         """What raises a positive's weight, if anything."""

@@ -1,90 +1,33 @@
-"""The model file: safetensors arrays, and JSON that says how they fit together.
+"""A fitted model as an archive's arrays and JSON, and back.
 
 Loading builds only the classes that the registry names, and runs no code from the file.
 """
 
-import hashlib
-import json
-import os
 from dataclasses import fields, is_dataclass
 from os import PathLike
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 from scipy.sparse import csr_array
 
 from purlrec.data.ids import Vocabulary
 from purlrec.data.output import replacing
-from purlrec.errors import InputError
+from purlrec.models.archive import FORMAT_VERSION, Archive, Arrays, explaining_damage, read_archive
 from purlrec.models.registry import part_class, part_kind
-
-FORMAT_VERSION = 2
-
-Arrays: TypeAlias = dict[str, np.ndarray]
 
 
 def write_model_file(path: str | PathLike[str], content: dict[str, Any]) -> None:
     arrays: Arrays = {}
-    description = _pack(content, "", arrays)
-    header = {
-        "format_version": FORMAT_VERSION,
-        "checksum": _checksum(FORMAT_VERSION, description, arrays),
-        "content": description,
-    }
+    archive = Archive(FORMAT_VERSION, _pack(content, "", arrays), arrays)
     with replacing(path) as temporary:
-        temporary.write_bytes(safetensors.numpy.save(arrays, {"purlrec": json.dumps(header)}))
+        temporary.write_bytes(archive.to_bytes())
 
 
-def read_model_file(path: str | PathLike[str]) -> dict[str, Any]:
-    try:
-        header, arrays = _read(Path(os.path.expanduser(path)))
-        version, description = header["format_version"], header["content"]
-        if header["checksum"] != _checksum(version, description, arrays):
-            raise InputError(
-                f"{path} has been altered or damaged: its checksum does not match. "
-                "Copy it again, or fit the model again."
-            )
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, and this purlrec reads up to "
-                f"{FORMAT_VERSION}. Upgrade purlrec."
-            )
-        return _unpack(description, arrays) | {"format_version": version}
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    except (safetensors.SafetensorError, ValueError, LookupError, TypeError):
-        raise InputError(
-            f"{path} is not a purlrec model file, or is cut short or damaged. "
-            "Give a file that `purlrec fit` wrote."
-        ) from None
-
-
-def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
-    # One read, not a memory map: the file may be replaced or cut while the model is in use.
-    data = path.read_bytes()
-    arrays = safetensors.numpy.load(data)
-    # safetensors gives metadata only for mapped files. Its header is a length and then JSON.
-    header_end = 8 + int.from_bytes(data[:8], "little")
-    layout = data[8:header_end]
-    text = json.loads(layout)["__metadata__"]["purlrec"]
-    header = json.loads(text)
-    # The checksum sees values, so it would miss a changed space or a float's seventeenth digit.
-    if json.dumps(header) != text or not layout.rstrip(b" ").endswith(b"}"):
-        raise ValueError("The header is not as it was written.")
-    return header, arrays
-
-
-def _checksum(version: int, description: Any, arrays: Arrays) -> str:
-    layout = {name: (arrays[name].dtype.str, arrays[name].shape) for name in sorted(arrays)}
-    digest = hashlib.sha256(json.dumps([version, description, layout]).encode())
-    for name in layout:
-        digest.update(arrays[name].reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
+def read_model_file(path: str | PathLike[str], archive: Archive | None = None) -> dict[str, Any]:
+    """`archive` is the file's, if it has been read already."""
+    archive = archive or read_archive(path)
+    with explaining_damage(path):
+        return _unpack(archive.description, archive.arrays)
 
 
 def _pack(value: Any, name: str, arrays: Arrays) -> Any:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from purlrec.models.fitting import Fitting, Settings
@@ -12,7 +13,8 @@ from purlrec.solvers.neighbours import Dampings, neighbour_weights
 
 FIRST_GUESS = {"target_damping": 0.25, "source_damping": 0.5, "user_damping": 0.5}
 
-_WEIGHTS_PER_ITEM = 300
+_WEIGHTS_PER_ITEM = 50, 300
+_WEIGHTS = 30_000_000
 
 
 @dataclass(kw_only=True, eq=False)
@@ -28,4 +30,5 @@ class Neighbours(Recommender):
     def _train(self, log: csr_array, settings: Settings, fitting: Fitting) -> ItemWeights:
         dampings = Dampings(*(settings[f"{stop}_damping"] for stop in Dampings._fields))
         fitting.report(0, 1)
-        return ItemWeights(neighbour_weights(log, dampings, _WEIGHTS_PER_ITEM, fitting.pool))
+        size = int(np.clip(_WEIGHTS // log.shape[1], *_WEIGHTS_PER_ITEM))
+        return ItemWeights(neighbour_weights(log, dampings, size, fitting.pool))

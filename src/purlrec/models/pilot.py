@@ -13,7 +13,7 @@ from purlrec.prior.plateau import FITTED_SHARE
 from purlrec.scoring.ladder import unlogged_ladders
 from purlrec.scoring.scorer import Scorer
 
-_RANK = 64
+PILOT_RANK = 64
 _ENOUGH_HITS = 200_000
 _MOST_CELLS = 1_300_000_000
 # The rare items are those with this share of the hits. Half would take in some favoured ones.
@@ -38,7 +38,7 @@ def pilot_hits(
     """
     if settings is None:
         search = Search(fitting, train, stage=_STAGE)
-        settings = choose_biased(search, fitting, min(_RANK, *fitting.log.shape), None, None)
+        settings = choose_biased(search, fitting, min(PILOT_RANK, *fitting.log.shape), None, None)
     count, users = fitting.folds.plan(_ENOUGH_HITS, 10 * fitting.budget.cells(_MOST_CELLS // 10))
     by_fold = []
     for number in range(count):

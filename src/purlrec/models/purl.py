@@ -47,6 +47,8 @@ class PURL(FactorModel):
     """
 
     name = "purl"
+    # The factors, their running mean, the gradient and Adam's two moments.
+    _factor_copies = 5
 
     risk: str | None = None
     loss: str = "logistic"

@@ -13,9 +13,10 @@ from purlrec.data.labels import read_labels
 from purlrec.data.reader import read
 from purlrec.errors import InputError, warn
 from purlrec.kernels.pool import Pool
+from purlrec.models.archive import FORMAT_VERSION
 from purlrec.models.fitted import Fitted
 from purlrec.models.fitting import Fitting, Progress
-from purlrec.models.model_file import FORMAT_VERSION, read_model_file
+from purlrec.models.model_file import read_model_file
 from purlrec.models.questions import Answerer
 from purlrec.models.updating import updated
 

@@ -47,6 +47,8 @@ class Search:
             # Stop while there is still time for several tries of whatever is searched next.
             if self._results and not fitting.budget.allows(8 * self._try_seconds):
                 return -math.inf
+            if len(self._results) >= fitting.most_tries:
+                return -math.inf
             stage = self._stage or f"Choosing {fitting.part or 'the'} settings"
             fitting.stage = f"{stage}, try {len(self._results) + 1}"
             trial = self._trial(settings)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression, minimize
-from scipy.special import expit, log_expit
 
 from purlrec.prior.hits import Hits
 
@@ -55,7 +54,7 @@ class Calibration:
         """For unlogged cells whose users have logged `counts` items."""
         values = self.values(scores, counts)
         if self.correction is not None:
-            values = expit(self.correction[0] + self.correction[1] * _log(values))
+            values = scipy.special.expit(self.correction[0] + self.correction[1] * _log(values))
         return capped(values).astype(np.float32)
 
     def corrected(self, scores: NDArray, counts: NDArray, labels: NDArray[np.bool_]) -> Self:
@@ -64,11 +63,13 @@ class Calibration:
         signs, evidence = np.where(labels, 1, -1), _log(values)
 
         def deviance(line: NDArray) -> float:
-            misfit = -2 * log_expit(signs * (line[0] + line[1] * evidence)).sum()
+            misfit = -2 * scipy.special.log_expit(signs * (line[0] + line[1] * evidence)).sum()
             return float(misfit + np.sum(((line - _NO_CORRECTION) / _SPREADS) ** 2))
 
         # A slope above 0 keeps every list in its order.
-        best = minimize(deviance, _NO_CORRECTION, bounds=[(None, None), (0.05, None)])
+        best = scipy.optimize.minimize(
+            deviance, _NO_CORRECTION, bounds=[(None, None), (0.05, None)]
+        )
         chances = capped(np.exp(evidence))
         as_they_are = -2 * np.log(np.where(labels, chances, 1 - chances)).sum()
         if as_they_are - best.fun < _CHANCE_GAIN:
@@ -107,7 +108,9 @@ def binned_odds(hits: Hits) -> tuple[NDArray, NDArray]:
     found = np.diff(edges)
     depths = np.append(hits.depths(edges[:-1]), hits.cells)
     unlogged = np.maximum(np.diff(depths) - found, 1)
-    odds = isotonic_regression(found / unlogged, weights=unlogged, increasing=False).x
+    odds = scipy.optimize.isotonic_regression(
+        found / unlogged, weights=unlogged, increasing=False
+    ).x
     return unlogged / unlogged.sum(), odds
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
 from purlrec.prior.hits import Hits
 from purlrec.prior.plateau import FEWEST_HITS, FITTED_SHARE, Plateau, fit_plateau
@@ -115,7 +115,9 @@ def from_labels(
         # A heavy label may well have been positive where none was, so count half of one more.
         unseen = float(np.sum(weights**3)) / 2
         size = share * (1 - share) / (float(np.sum((weights * (labels - share)) ** 2)) + unseen)
-    shares = betaincinv(size * share + 0.5, size * (1 - share) + 0.5, [0.05, 0.5, 0.95])
+    shares = scipy.special.betaincinv(
+        size * share + 0.5, size * (1 - share) + 0.5, [0.05, 0.5, 0.95]
+    )
     low, prior, high = (density + (1 - density) * shares).tolist()
     warnings = [FEW_POSITIVE_LABELS] if labels.sum() < 10 else []
     return PriorEstimate(prior, (low, high), density, *shape, "labels", warnings)

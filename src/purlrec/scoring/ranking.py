@@ -9,6 +9,9 @@ from scipy.sparse import csr_array
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.pool import Pool, even_blocks
 from purlrec.kernels.selection import largest_columns
+from purlrec.scoring.by_length import ITEMS_PER_TILE, USERS_PER_BLOCK
+from purlrec.scoring.low_rank import LowRank
+from purlrec.scoring.popular import WithFallback
 from purlrec.scoring.scorer import Queries, Scorer, entry_rows
 
 _CELLS_PER_BLOCK = 4_000_000
@@ -28,6 +31,10 @@ class Lists(NamedTuple):
     def joined(cls, blocks: Iterable["Lists"]) -> "Lists":
         none = cls(*np.zeros((3, 0), np.int32), np.zeros(0, np.float32))
         return cls(*map(np.concatenate, zip(none, *blocks, strict=True)))
+
+    def shifted(self, start: int) -> "Lists":
+        """For a block that starts there among all the queries."""
+        return self._replace(positions=self.positions + start)
 
     def only(self, kept: np.ndarray) -> "Lists":
         """The rows where `kept` is true, with no gaps in their ranks."""
@@ -57,10 +64,43 @@ def open_scores(scorer: Scorer, queries: Queries) -> Floats:
 def top_k(scores: Floats, k: int) -> Lists:
     """Each row's k best items, or fewer if the rest are excluded. Ties go to the earlier item."""
     best = largest_columns(scores, min(k, scores.shape[1]))
-    best_scores = np.take_along_axis(scores, best, axis=1)
-    listed = best_scores > -np.inf
+    return _listed(best, np.take_along_axis(scores, best, axis=1))
+
+
+def _listed(items: Ints, scores: Floats) -> Lists:
+    listed = scores > -np.inf
     positions, ranks = np.nonzero(listed)
-    return Lists(positions, best[listed], ranks, best_scores[listed])
+    return Lists(positions, items[listed], ranks, scores[listed])
+
+
+def best_items(scorer: Scorer, queries: Queries, k: int, include_seen: bool) -> Lists:
+    """`top_k` of the scores, by a shorter way if the Scorer has one."""
+    low_rank = _searchable(scorer, k)
+    if low_rank is None:
+        scores = scorer.scores(queries)
+        if not include_seen:
+            exclude(scores, queries.history)
+        return top_k(scores, k)
+    skipped = csr_array(queries.history.shape) if include_seen else queries.history
+    items, scores = low_rank.by_length.best(low_rank.user_factors[queries.rows], k, skipped)
+    if isinstance(scorer, WithFallback) and (is_idle := queries.counts == 0).any():
+        items[is_idle] = popular = largest_columns(scorer.popular.shares[None], k)
+        scores[is_idle] = scorer.popular.shares[popular]
+    return _listed(items, scores)
+
+
+def list_blocks(scorer: Scorer, users: int, items: int, k: int) -> list[slice]:
+    """The blocks of users in which to ask for `best_items`."""
+    is_searched = _searchable(scorer, k) is not None
+    return even_blocks(users, USERS_PER_BLOCK) if is_searched else user_blocks(users, items)
+
+
+def _searchable(scorer: Scorer, k: int) -> LowRank | None:
+    """A search pays only where the list is a small part of a large catalogue."""
+    scorer = scorer.personal if isinstance(scorer, WithFallback) else scorer
+    if isinstance(scorer, LowRank) and len(scorer.item_factors) >= max(8 * ITEMS_PER_TILE, 20 * k):
+        return scorer
+    return None
 
 
 def score_pairs(scorer: Scorer, log: csr_array, rows: Ints, items: Ints, pool: Pool) -> Floats:

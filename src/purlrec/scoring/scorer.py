@@ -88,6 +88,12 @@ class Switched(Scorer):
         return scores
 
 
+def whole_tiles(users: Floats) -> Floats:
+    """BLAS sums the rows at a block's ragged edge in another order. Rows of zeros up to a whole
+    tile keep a user's scores, and so the order of near ties, the same alone and in a batch."""
+    return np.concatenate([users, np.zeros((-len(users) % 16, users.shape[1]), users.dtype)])
+
+
 def take_rows(matrix: csr_array, rows: Ints) -> csr_array:
     """`matrix[rows]`, where −1 gives an empty row."""
     known = rows >= 0

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.network import network_values
@@ -90,7 +90,9 @@ def fit_network(
             raise StopIteration
 
     options = {"maxiter": _STEPS}
-    best = minimize(objective, start, jac=True, method="L-BFGS-B", callback=check, options=options)
+    best = scipy.optimize.minimize(
+        objective, start, jac=True, method="L-BFGS-B", callback=check, options=options
+    )
     network = unpack(best.x)
     first = whitening @ network.first
     return Network(first, network.biases - centre @ first, network.second)

@@ -16,15 +16,15 @@ from scipy.sparse import csr_array
 from purlrec.kernels.compiler import Floats
 from purlrec.kernels.inductive import fill_curvatures, to_slopes
 from purlrec.kernels.least_squares import improve_rows
-from purlrec.kernels.pool import Pool, blocks_by_entries, even_blocks
+from purlrec.kernels.pool import Pool, blocks_by_entries
 from purlrec.solvers.bases import Basis, basis_of
-from purlrec.solvers.least_squares import Objective, gram
+from purlrec.solvers.factors import balancing, gram, transform
+from purlrec.solvers.least_squares import Objective
 
 _ROW_STEPS = 2
 _FEATURE_STEPS = 5
 # Conjugate gradient stops once its squared residual has fallen to this share of the first.
 _SOLVED = 1e-4
-_ROWS_PER_PRODUCT = 4096
 
 
 class _FreeSide:
@@ -43,7 +43,7 @@ class _FreeSide:
         return None
 
     def transform(self, matrix: Floats) -> None:
-        _multiply(self.factors, matrix, self._pool)
+        transform(self.factors, matrix, self._pool)
 
     def improve(self, other: Floats, diagonal: Floats, objective: Objective) -> None:
         # With no penalty and more factors than the log can fill, float32 needs some ridge anyway.
@@ -65,8 +65,8 @@ class _FeatureSide:
         return self._basis.feature_map(self.coefficients)
 
     def transform(self, matrix: Floats) -> None:
-        _multiply(self.factors, matrix, self._pool)
-        _multiply(self.coefficients, matrix, self._pool)
+        transform(self.factors, matrix, self._pool)
+        transform(self.coefficients, matrix, self._pool)
 
     def improve(self, other: Floats, diagonal: Floats, objective: Objective) -> None:
         """Rows share their coefficients, so all are one linear system."""
@@ -139,27 +139,9 @@ class Inductive:
             side.transform(rotation)
             other.transform(rotation)
             side.improve(other.factors, diagonal.clip(0).astype(np.float32), objective)
-        self._balance()
-
-    def _balance(self) -> None:
-        """Of all U T and V T⁻ᵀ, which give the same scores, take those of least penalty.
-
-        Half-sweeps alone creep there over dozens of sweeps. With A = UᵀU and B = VᵀV,
-        T = A^(−1/2) (A^(1/2) B A^(1/2))^(1/4).
-        """
-        a, b = (gram(side.coefficients, self._pool) for side in (self._users, self._items))
-        # Keeps T near the identity for factors that have died out.
-        floor = (1e-6 * (a.trace() * b.trace()) ** 0.5 + 1e-30) * np.eye(len(a))
-        root = _power(a + floor, 0.5)
-        matrix = np.linalg.solve(root, _power(root @ (b + floor) @ root, 0.25))
-        self._users.transform(matrix)
-        self._items.transform(np.linalg.inv(matrix).T)
-
-
-def _power(matrix: Floats, exponent: float) -> Floats:
-    """Of a positive definite matrix. Rounding may leave it eigenvalues that are not."""
-    values, vectors = np.linalg.eigh(matrix)
-    return np.asarray(vectors * values.clip(1e-15 * values[-1]) ** exponent @ vectors.T)
+        maps = balancing(*(gram(s.coefficients, self._pool) for s in (self._users, self._items)))
+        self._users.transform(maps[0])
+        self._items.transform(maps[1])
 
 
 def _conjugate_gradient(
@@ -188,12 +170,3 @@ def _on_rows(
         kernel(out[rows], log.indptr[rows.start : rows.stop + 1], log.indices, *rest)
 
     pool.run(run_block, blocks_by_entries(log.indptr))
-
-
-def _multiply(factors: Floats, matrix: Floats, pool: Pool) -> None:
-    matrix = matrix.astype(np.float32)
-
-    def multiply_block(rows: slice) -> None:
-        factors[rows] = factors[rows] @ matrix
-
-    pool.run(multiply_block, even_blocks(len(factors), _ROWS_PER_PRODUCT))

@@ -10,10 +10,11 @@ from scipy.sparse import csr_array
 
 from purlrec.kernels.compiler import Floats
 from purlrec.kernels.least_squares import improve_bounded_rows, improve_rows
-from purlrec.kernels.pool import Pool, blocks_by_entries, even_blocks
+from purlrec.kernels.pool import Pool, blocks_by_entries
+from purlrec.solvers.factors import balancing, block_of, gram, transform
+from purlrec.solvers.spectral import iterate_subspace
 
 STEPS = 2
-_ROWS_PER_PRODUCT = 4096
 
 
 class Objective(NamedTuple):
@@ -30,14 +31,10 @@ class Objective(NamedTuple):
 
 def random_factors(random: np.random.Generator, rows: int, rank: int) -> Floats:
     """Where the items start."""
-    return 0.1 * random.standard_normal((rows, rank), np.float32)
-
-
-def gram(factors: Floats, pool: Pool) -> Floats:
-    """factorsᵀ factors."""
-    blocks = even_blocks(len(factors), _ROWS_PER_PRODUCT)
-    parts = pool.map(lambda rows: factors[rows].T @ factors[rows], blocks)
-    return sum(parts, np.zeros((factors.shape[1],) * 2))
+    factors = random.random((rows, rank), np.float32)
+    factors -= 0.5
+    factors *= 0.35
+    return factors
 
 
 def shared_matrix(other_gram: Floats, objective: Objective) -> Floats:
@@ -47,11 +44,20 @@ def shared_matrix(other_gram: Floats, objective: Objective) -> Floats:
     return other_gram + ridge * np.eye(len(other_gram))
 
 
-def _rotate(factors: Floats, rotation: Floats, pool: Pool) -> None:
-    def rotate_block(rows: slice) -> None:
-        factors[rows] = factors[rows] @ rotation
+def start_length(objective: Objective) -> float:
+    """Of the items' first columns: enough that the ridge does not crush the first users."""
+    return float(np.sqrt(10 * objective.ridge + 1))
 
-    pool.run(rotate_block, even_blocks(len(factors), _ROWS_PER_PRODUCT))
+
+def turning(
+    own_gram: Floats, other_gram: Floats, objective: Objective
+) -> tuple[Floats, Floats, Floats]:
+    """A map for each side, and a diagonal. The maps change no score: they balance the two sides,
+    and rotate them so that the shared matrix is that diagonal."""
+    own_map, other_map = balancing(own_gram, other_gram)
+    shared = shared_matrix(other_map.T @ other_gram @ other_map, objective)
+    diagonal, rotation = np.linalg.eigh(shared)
+    return own_map @ rotation, other_map @ rotation, diagonal.astype(np.float32)
 
 
 class LeastSquares:
@@ -78,6 +84,11 @@ class LeastSquares:
         self.user_factors[:] = user_factors
         self.item_factors[:] = item_factors + self.item_factors / 4
 
+    def start_spectrally(self, objective: Objective) -> None:
+        sides = self._by_user, self._by_item, self.user_factors, self.item_factors
+        iterate_subspace(*sides, start_length(objective), self._pool)
+        self.user_factors[:] = 0
+
     def sweep(self, objective: Objective) -> None:
         self._half_sweep(self._by_user, self.user_factors, self.item_factors, objective)
         self._half_sweep(self._by_item, self.item_factors, self.user_factors, objective)
@@ -85,20 +96,28 @@ class LeastSquares:
     def _half_sweep(
         self, log: csr_array, factors: Floats, other: Floats, objective: Objective
     ) -> None:
-        shared = shared_matrix(gram(other, self._pool), objective)
         if self._bound is None:
-            # Turning both sides alike changes no score and no norm, and makes `shared` diagonal.
-            shared, rotation = np.linalg.eigh(shared)
-            for side in (factors, other):
-                _rotate(side, rotation.astype(np.float32), self._pool)
-        weights = np.float32(objective.weight) * log.data
-        problem = log.indices, weights, objective.target, other, shared.astype(np.float32)
+            shared = self._turn(factors, other, objective)
+        else:
+            shared = shared_matrix(gram(other, self._pool), objective).astype(np.float32)
 
         def improve_block(rows: slice) -> None:
-            indptr = log.indptr[rows.start : rows.stop + 1]
+            indptr, indices, amounts = block_of(log, rows)
+            weights = np.float32(objective.weight) * amounts
+            problem = factors[rows], indptr, indices, weights, objective.target, other, shared
             if self._bound is None:
-                improve_rows(factors[rows], indptr, *problem, STEPS)
+                improve_rows(*problem, STEPS)
             else:
-                improve_bounded_rows(factors[rows], indptr, *problem, self._bound)
+                improve_bounded_rows(*problem, self._bound)
 
         self._pool.run(improve_block, blocks_by_entries(log.indptr))
+
+    def _turn(self, factors: Floats, other: Floats, objective: Objective) -> Floats:
+        other_gram = gram(other, self._pool)
+        has_started = factors[0].any() or factors.any()
+        own_gram = gram(factors, self._pool) if has_started else np.zeros_like(other_gram)
+        own_map, other_map, diagonal = turning(own_gram, other_gram, objective)
+        transform(other, other_map, self._pool)
+        if has_started:
+            transform(factors, own_map, self._pool)
+        return diagonal

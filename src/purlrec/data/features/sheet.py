@@ -14,6 +14,7 @@ from purlrec.data.features.cells import LIST_MARK, Cells
 from purlrec.data.features.ready_made import Matrix, is_ready_made, read_ready_made
 from purlrec.data.frames import kind_of
 from purlrec.data.ids import Vocabulary, as_ids, is_empty, to_arrow
+from purlrec.data.plain_cells import plain_cells
 from purlrec.data.sources import is_path, open_table
 from purlrec.data.table import Table, column_sql, literal_sql
 from purlrec.data.text import counted, listed
@@ -107,7 +108,9 @@ def _fetch(source: Any, names: list[str], is_id_list: bool) -> tuple[Table, pa.T
     with open_table(source, named_columns=names, is_id_list=is_id_list) as table:
         id_column = table.id_sql(first_column(table))
         others = {str(n): _cells_sql(table, n) for n in range(1, len(table.columns))}
-        return table, table.fetch({"0": id_column} | others)
+        rows = table.fetch({"0": id_column} | others)
+        cells = (plain_cells(table, int(name), rows[name]) for name in others)
+        return table, pa.table([rows["0"], *cells], rows.column_names)
 
 
 def _are_spaced_vectors(lines: pa.ChunkedArray) -> bool:

@@ -31,6 +31,8 @@ _INDUCTIVE_PARTS = {"users": "user_features", "items": "item_features"}
 _PURL_PRIOR_PER_DENSITY = 12
 _PURL_EPOCHS = 30
 _LEAST_SHARE_OF_BEST = 0.7
+_MOST_EASE_ITEMS = _MOST_PURL_USERS = 150_000
+_MOST_PURL_POSITIVES = 8_000_000
 # About how long a try takes, in tries of the cheapest parts.
 _RELATIVE_COST = {"neighbours": 1, "biasmc": 1, "ease": 6, "purl": 10}
 
@@ -136,12 +138,22 @@ def _purl_prior(density: float) -> float:
 def _reason_to_skip(name: str, has_others: bool, try_seconds: float, fitting: Fitting) -> str:
     if not has_others:
         return ""
+    if _is_too_slow(name, fitting.log):
+        return "on a log this large it would take longer than all the rest"
     needed = _bytes_needed(name, *fitting.log.shape) * max(len(fitting.search_folds), 2)
     if needed > usable_bytes() / 2:
         return f"it needs about {needed / 1e9:.1f} GB, over half of the memory that there is"
     if not fitting.budget.allows(4 * _RELATIVE_COST[name] * try_seconds):
         return "it would not fit in the time budget"
     return ""
+
+
+def _is_too_slow(name: str, log: csr_array) -> bool:
+    """EASE's time grows with the items, and PURL's with the users and the positives."""
+    users, items = log.shape
+    if name == "ease":
+        return min(users, items) > LARGEST_INVERSE and items > _MOST_EASE_ITEMS
+    return name == "purl" and (users > _MOST_PURL_USERS or log.nnz > _MOST_PURL_POSITIVES)
 
 
 def _bytes_needed(name: str, users: int, items: int) -> int:

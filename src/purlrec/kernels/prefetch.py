@@ -1,0 +1,35 @@
+"""Ask the processor for a row before it is needed. Gathered rows are otherwise all cache misses."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from purlrec.kernels.compiler import Floats, kernel
+
+_CACHE_LINE = 64
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        for_reading, to_be_kept, of_data = number(0), number(3), number(1)
+        builder.call(
+            function, [builder.inttoptr(arguments[0], pointer), for_reading, to_be_kept, of_data]
+        )
+
+    return types.void(types.intp), emit
+
+
+@kernel
+def prefetch_row(matrix: Floats, row: int) -> None:
+    """Only a hint: it changes no value, and cannot fault."""
+    width = matrix.strides[0]
+    start = np.intp(matrix.ctypes.data) + row * width
+    for offset in range(0, width, _CACHE_LINE):
+        _prefetch(start + offset)
