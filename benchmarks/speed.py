@@ -3,6 +3,7 @@
 The tables go to standard output, and the plot to build/speed.png.
 """
 
+import compileall
 import os
 import tempfile
 from pathlib import Path
@@ -26,6 +27,8 @@ from speed_kernels import kernels
 from speed_purl import purl
 from speed_scale import default_model, graph, growth
 from threadpoolctl import threadpool_limits
+
+import purlrec
 
 MOST_SWEEPS = 15
 PLOT = Path(__file__).parent.parent / "build" / "speed.png"
@@ -135,6 +138,8 @@ def one_list() -> None:
         model = os.environ.get("PURLREC_MODEL") or Path(scratch, "gowalla.purl")
         if not Path(model).exists():
             run_command("fit", data_folder() / "splits" / "gowalla" / "train.csv.gz", "-o", model)
+        # An installed package has its bytecode. A clone may not.
+        compileall.compile_dir(Path(purlrec.__file__).parent, quiet=1)
         runs = [run_command("recommend", model, "7")[0] for _ in range(8)][1:]
         print_header("purlrec recommend MODEL USER, whole process", "median seconds", "file MB")
         print_row(np.median(runs), round(Path(model).stat().st_size / 1e6))

@@ -32,3 +32,36 @@ def test_every_format_version_has_its_files():
     versions = {int(path.parent.name) for path in FORMATS.glob("*/*.purl")}
 
     assert versions == set(range(1, FORMAT_VERSION + 1))
+
+
+@pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
+@pytest.mark.parametrize("name", ["1/auto", "1/shiftmc-labels", "2/auto-features", "2/biasimc"])
+def test_a_saved_model_takes_a_history_and_an_update(name, tmp_path):
+    model, pans = purlrec.load(FORMATS / f"{name}.purl"), ["pan0", "pan1", "pan2", "pan3"]
+    assert model.summary()["format_version"] == int(name[0])
+
+    from_history = model.recommend(history=pans, k=3)
+    model.update([("chef", pan) for pan in pans]).save(tmp_path / "model.purl")
+
+    updated = purlrec.load(tmp_path / "model.purl")
+    assert (updated.summary()["positives"], updated.summary()["format_version"]) == (964, 2)
+    for lists in (from_history, updated.recommend("chef", k=3)):
+        assert list(lists["item"].str[:3]) == ["pan"] * 3
+
+
+def test_a_timed_model_of_format_1_says_what_it_lacks():
+    model = purlrec.load(FORMATS / "1" / "auto-repeats.purl")
+
+    for ask in (model.update, lambda rows: model.recommend(history=rows)):
+        with pytest.raises(purlrec.InputError, match="format 1, which kept no times"):
+            ask([("chef", "pan0")])
+
+
+def test_a_saved_encoding_still_reads_a_newcomers_row():
+    model = purlrec.load(FORMATS / "2" / "auto-features.purl")
+    wok = {"id": "wok", "aisle": "kitchen", "name": "Iron pan", "price": 9, "tags": "steel|light"}
+
+    scored = model.predict([("cook0", "wok"), ("hiker0", "wok")], new_items=pd.DataFrame([wok]))
+
+    assert scored["probability"][0] > 0.8 > 0.2 > scored["probability"][1]
+    assert list(scored["title"]) == ["Iron pan"] * 2

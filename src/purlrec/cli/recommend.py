@@ -70,8 +70,9 @@ def recommend(
         flag = "--" + next(iter(flags.given())).replace("_", "-")
         raise InputError(f"{flag} says how to read --history, which is not given. Leave it out.")
     tables = users_file, allow, deny, users_table, items_table, history_file
-    check_table_output(output, inputs=[model_file, *tables])
+    # First, since the file is read while the heavy packages are imported.
     model = purlrec.load(model_file)
+    check_table_output(output, inputs=[model_file, *tables])
     from purlrec.data.baskets import read_history
     from purlrec.data.side_tables import read_ids
 

@@ -27,12 +27,13 @@ def widen(
     logged_items = log.items.take(np.flatnonzero(np.bincount(log.counts.indices)))
     user_side = learn_side(user_sheet, "user", logged_users, kinds)
     item_side = learn_side(item_sheet, "item", logged_items, kinds, title_col)
-    titles = log.titles
+    titles, account = log.titles, with_notes(log.account, user_side, item_side)
     if item_side.titles is not None:
         titles = item_side.titles if titles is None else titles.merged(item_side.titles)
+        account = replace(account, columns=account.columns | {"title": str(title_col)})
     return replace(
         log.including(user_side.ids, item_side.ids),
-        account=with_notes(log.account, user_side, item_side),
+        account=account,
         user_features=user_side.features or log.user_features,
         item_features=item_side.features or log.item_features,
         titles=titles,

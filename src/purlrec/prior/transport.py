@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 Points: TypeAlias = NDArray[np.floating]
 
@@ -50,7 +50,9 @@ def transport_between(
     positive_points: Points, unlabeled_points: Points, weight: float
 ) -> Transport:
     """The proximal transport at least squared Euclidean cost."""
-    return _transport(cdist(positive_points, unlabeled_points, "sqeuclidean"), weight)
+    return _transport(
+        scipy.spatial.distance.cdist(positive_points, unlabeled_points, "sqeuclidean"), weight
+    )
 
 
 def ppt_prior(
@@ -64,7 +66,7 @@ def ppt_prior(
 
     The cost has the points' scale and the KL term has none, so the answer follows that scale.
     """
-    costs = cdist(positive_points, unlabeled_points, "sqeuclidean")
+    costs = scipy.spatial.distance.cdist(positive_points, unlabeled_points, "sqeuclidean")
 
     def objective(weight: float) -> float:
         cost, kl, symmetric_kl = _transport(costs, weight)

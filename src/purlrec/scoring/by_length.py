@@ -11,9 +11,9 @@ from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.search import keep_best
 from purlrec.scoring.scorer import entry_rows, whole_tiles
 
-# A block of users' scores for one tile fit in a core's own cache.
+# A block's scores for one tile stay in the cache. Fewer users would not repay reading the tile.
 ITEMS_PER_TILE = 512
-USERS_PER_BLOCK = 384
+USERS_PER_BLOCK = 1024
 # A computed product may pass the bound by its rounding.
 _MARGIN = np.float32(1.001)
 

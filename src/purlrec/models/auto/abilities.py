@@ -20,6 +20,7 @@ from purlrec.scoring.low_rank import LowRank
 from purlrec.scoring.moves import moved
 from purlrec.scoring.scorer import Queries, Scorer, row_counts
 from purlrec.scoring.timed import OwnItems, Trended
+from purlrec.solvers.neighbours import rescaled
 
 # With a shorter side than this, EASE takes a second or two, and an update trains it again.
 _QUICK_EASE = 4000
@@ -36,7 +37,11 @@ class AutoAbilities(Abilities):
         self._parts = {name: self._abilities_of(name) for name in self._settings}
 
     def folded_in(self, visitors: Visitors, pool: Pool) -> Scorer:
-        tastes = self._tastes(visitors)
+        # The network knows nothing of users who are quieter or busier than any that it saw. So a
+        # shorter history weighs as much as the shortest, and traits stay within their range.
+        stretches = (self._fewest_items / row_counts(visitors.weights).clip(min=1)).clip(min=1)
+        weights = rescaled(visitors.weights, stretches, np.ones(visitors.weights.shape[1]))
+        tastes = self._tastes(visitors._replace(weights=weights))
         faded = visitors._replace(weights=tastes.log)
 
         def part(name: str, scorer: Scorer) -> Scorer:
@@ -48,7 +53,6 @@ class AutoAbilities(Abilities):
             )
 
         parts = [*map(part, self._scorers, self._scorers.values()), *tastes.own_items]
-        # The network knows nothing of users who are quieter or busier than any that it saw.
         traits = tastes.traits.clip(*self._trait_range)
         evidence = replace(self._combined.evidence, parts=parts, user_traits=traits)
         return replace(self._combined, evidence=evidence)
@@ -116,6 +120,11 @@ class AutoAbilities(Abilities):
             return plain_tastes(visitors.weights)
         clock = Clock(visitors.log, self._fitted.now)
         return timed_tastes(clock, visitors.weights, time, self._mean_faded_weight)
+
+    @cached_property
+    def _fewest_items(self) -> int:
+        counts = row_counts(self._fitted.log)
+        return int(counts[counts > 0].min())
 
     @cached_property
     def _trait_range(self) -> tuple[Floats, Floats]:
