@@ -88,7 +88,9 @@ def test_written_dates_give_the_same_moments(log_with, cells):
     assert dates_in(log_with(cells)) == ["2010-12-01 08:26:00", "2010-12-13"]
 
 
-def test_one_date_far_down_settles_the_order_even_if_it_is_filtered_out(log_with, monkeypatch):
+@pytest.mark.parametrize("most_kept", [3, 1000])
+def test_one_date_far_down_settles_the_order_though_filtered_out(log_with, monkeypatch, most_kept):
+    monkeypatch.setattr("purlrec.data.survey._MOST_KEPT", most_kept)
     monkeypatch.setattr("purlrec.data.files.decoding._CHUNK_BYTES", 200)
     path = log_with(["1/2/2011", "3/2/2011"] * 20 + ["13/2/2011"])
     assert dates_in(path, where="user < 2") == ["2011-02-01", "2011-02-03"]

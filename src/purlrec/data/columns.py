@@ -18,7 +18,7 @@ def choose_columns(
     """The position of the column for each role: user, item, and weight and time if named."""
     if len(table.columns) < 2:
         # Wider rows further down would be the better explanation, and a scan raises that.
-        next(table.distinct(0), None)
+        next(table.batches({"row": "true"}), None)
         raise InputError(
             f"{table.name} has one column, {quoted(table.columns[0])}, and needs a user and an "
             "item. Separate them with commas, or name a log's separator with --sep."

@@ -23,6 +23,8 @@ def log_from_table(
     table: Table, columns: dict[str, int], where: str | None, is_graph: bool = False
 ) -> Log:
     """Read the columns that `choose_columns` chose."""
+    judged = (columns[role] for role in ("weight", "time") if role in columns)
+    table.survey.expect(n for n in judged if table.types[n] == "VARCHAR")
     tests = RowTests(table, columns, where, is_graph)
     unused = UnusedColumns(table, columns, tests.filtered_columns, is_graph)
     collected = _Collected(table, columns)

@@ -1,6 +1,5 @@
 """The one place where a user's ids and our row numbers meet."""
 
-import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -11,14 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from purlrec.data.spelling import canonical_order, join_ids, other_spelling, spell, spell_all
 from purlrec.data.text_index import TextIndex
 from purlrec.errors import InputError
-
-# No leading zeros and no plus sign: "007" is a code, not a way to write 7.
-_WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
-_INTEGER_SPELLING = re.compile(_WHOLE_NUMBER + r"(\.0)?")
-_OTHER_BOOLEAN = {"True": "true", "False": "false", "true": "True", "false": "False"}
-_ESCAPED_BYTE = re.compile(rb"""[^ -~]|[\\'"]""")
 
 
 class Vocabulary:
@@ -48,7 +42,7 @@ class Vocabulary:
     def of_distinct(cls, ids: pa.Array) -> tuple[Self, np.ndarray]:
         """Like `encode`, for ids that do not repeat."""
         ids = plain_column(ids)
-        order = _canonical_order(_spelled(ids))
+        order = canonical_order(spell_all(ids))
         rows = np.empty(len(order), dtype=np.int32)
         rows[order] = np.arange(len(order))
         return cls(as_ids(ids.take(order))), rows
@@ -74,7 +68,7 @@ class Vocabulary:
             return self._rows_of(column)
         encoded = pc.dictionary_encode(column)
         # An empty cell has no place in the dictionary, and is sent to the last entry.
-        rows = np.append(self._rows_of(_spelled(encoded.dictionary)), -1)
+        rows = np.append(self._rows_of(spell_all(encoded.dictionary)), -1)
         return rows[encoded.indices.fill_null(-1).to_numpy()]
 
     def take(self, rows: Any) -> np.ndarray:
@@ -86,7 +80,7 @@ class Vocabulary:
         unknown = ids[self.find(ids) < 0]
         if len(unknown) == 0:
             return self, np.arange(len(self), dtype=np.int32)
-        wider, rows = self.encode(pa.array(_join(self._ids, unknown)))
+        wider, rows = self.encode(pa.array(join_ids(self._ids, unknown)))
         return wider, rows[: len(self)]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -109,7 +103,7 @@ class Vocabulary:
 
     def spelled(self) -> pa.Array:
         """The ids as a text file would hold them."""
-        return _spelled(to_arrow(self._ids) if self._is_of_one_type() else _as_text(self._ids))
+        return spell_all(to_arrow(self._ids) if self._is_of_one_type() else _as_text(self._ids))
 
     def _is_of_one_type(self) -> bool:
         return self._ids.dtype != object or pd.api.types.infer_dtype(self._ids) == "string"
@@ -128,31 +122,10 @@ class Vocabulary:
             rows[np.asarray(texts.is_null())] = -1
         if len(missed := np.flatnonzero(rows < 0)):
             others = pc.dictionary_encode(texts.take(missed).fill_null(""))
-            spellings = list(map(_other_spelling, others.dictionary.to_pylist()))
+            spellings = list(map(other_spelling, others.dictionary.to_pylist()))
             found = row_of_number[index.find(pa.array(spellings, pa.large_string()))]
             rows[missed] = found[others.indices.to_numpy()]
         return rows
-
-
-def _other_spelling(text: str) -> str:
-    """7 for 7.0 and the reverse; and DuckDB's true for Python's True and the reverse."""
-    if number := _INTEGER_SPELLING.fullmatch(text):
-        return number[1] if number[2] else text + ".0"
-    return _OTHER_BOOLEAN.get(text, text)
-
-
-def _spelled(ids: pa.Array) -> pa.Array:
-    if pa.types.is_integer(ids.type) or pa.types.is_large_string(ids.type):
-        return ids.cast(pa.large_string())
-    return pa.array(list(map(spell, ids.to_pylist())), pa.large_string())
-
-
-def spell(value: Any) -> str:
-    """An id as a text file would hold it."""
-    if isinstance(value, bytes):
-        return _spell_bytes(value)
-    # Python keeps undecodable bytes of a name as lone surrogates, which no table can hold.
-    return str(value).encode(errors="backslashreplace").decode()
 
 
 def as_ids(values: Any) -> np.ndarray:
@@ -208,14 +181,6 @@ def _is_one_id(value: Any) -> bool:
     return isinstance(value, str | bytes) or not isinstance(value, Iterable) or is_scalar_array
 
 
-def _spell_bytes(value: bytes) -> str:
-    """UTF-8 as its text, and other bytes as DuckDB writes them, to agree with `Table.id_sql`."""
-    try:
-        return value.decode()
-    except UnicodeDecodeError:
-        return _ESCAPED_BYTE.sub(lambda match: b"\\x%02X" % match[0][0], value).decode()
-
-
 def _infer_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
     try:
         return pa.array(values, from_pandas=True)
@@ -244,31 +209,3 @@ def _of_one_type(values: list[Any]) -> bool:
     if kinds == {int}:
         return min(values) >= -(2**63) and max(values) < 2**63
     return len(kinds) == 1 and issubclass(kinds.pop(), str | float | np.number)
-
-
-def _canonical_order(text: pa.Array) -> np.ndarray:
-    """Sort by length, then by spelling: counting order for 7, "7" and "7.0" alike."""
-    if not pc.ends_with(text, ".0").true_count:
-        order = pc.array_sort_indices(text).to_numpy()
-        return order[np.argsort(pc.binary_length(text).to_numpy()[order], kind="stable")]
-    bare = pc.replace_substring_regex(text, rf"^{_WHOLE_NUMBER}\.0$", r"\1")
-    keys = pa.table({"length": pc.binary_length(bare), "bare": bare, "text": text})
-    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
-
-
-def _join(known: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Both arrays in the type of `known` if that holds the new ids exactly, or else as text."""
-    texts = [spell(value) for value in new.tolist()]
-    if known.dtype != object and all(map(_INTEGER_SPELLING.fullmatch, texts)):
-        integers = [int(text.removesuffix(".0")) for text in texts]
-        for dtype in (known.dtype, np.dtype(np.int64)):
-            if _holds(dtype, [*integers, *known.tolist()]):
-                return np.concatenate([known.astype(dtype), np.array(integers, dtype)])
-    return np.array([*map(spell, known.tolist()), *texts], dtype=object)
-
-
-def _holds(dtype: np.dtype, numbers: list[int | float]) -> bool:
-    try:
-        return np.array(numbers, dtype).tolist() == numbers
-    except OverflowError:
-        return False

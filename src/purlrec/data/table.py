@@ -6,16 +6,15 @@ DuckDB never sees a file. It is handed one batch of cells at a time, and only fo
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from purlrec.data.frames import FrameKind
 from purlrec.data.overrides import Overrides
-from purlrec.data.parts import Part, common_type, matching_positions
+from purlrec.data.parts import Part, common_type, matching_positions, read_ahead
 from purlrec.data.sql import Engine, explain_failures, type_name
+from purlrec.data.survey import Survey
 from purlrec.data.text import listed, quoted
 from purlrec.errors import InputError
 
@@ -26,7 +25,6 @@ _NESTED_TYPES = re.compile(r"^(STRUCT|MAP)\(|\]$")
 _MENTION = re.compile(r'"column #(\d+)"')
 
 Conversion = Callable[[pa.Array], pa.Array]
-T = TypeVar("T")
 
 
 def column_sql(position: int) -> str:
@@ -60,6 +58,7 @@ class Table:
         self.types = list(map(type_name, self._arrow_types))
         self._conversions: dict[int, tuple[int, Conversion]] = {}
         self._rows_before: dict[Part, int] = {}
+        self.survey = Survey(self._plain_columns)
 
     @property
     def layout(self) -> str | None:
@@ -127,7 +126,7 @@ class Table:
         """The named SQL expressions for every row in order, with each batch's first row number."""
         first_row = 1
         with explain_failures(self.name):
-            for cells in _read_ahead(self._cells(expressions)):
+            for cells in read_ahead(self._cells(expressions)):
                 yield first_row, self.engine.select(expressions, cells)
                 first_row += cells.num_rows
 
@@ -137,10 +136,12 @@ class Table:
             cells = pa.Table.from_batches([self.no_cells(expressions), *self._cells(expressions)])
             return pa.table(self.engine.select(expressions, cells))
 
-    def distinct(self, position: int) -> Iterator[pa.Array]:
-        """The distinct filled cells of each batch of a column."""
-        for _, batch in self.batches({"cells": column_sql(position)}):
-            yield pc.unique(batch["cells"]).drop_null()
+    def evaluate(self, expressions: Mapping[str, str], cells: pa.Array) -> pa.RecordBatch:
+        """Expressions that mention only one column, for some of its cells."""
+        numbers = self._mentioned(expressions)
+        with explain_failures(self.name):
+            batch = self._batch(numbers, len(cells), [cells] * len(numbers))
+            return self.engine.select(expressions, batch)
 
     def place_of(self, position: int, cell: str) -> str:
         """For a message: where a text column first holds this cell."""
@@ -154,6 +155,10 @@ class Table:
         numbers = self._mentioned(expressions)
         empty = [pa.nulls(0, self._arrow_types[self._source_of(n)]) for n in numbers]
         return self._batch(numbers, 0, empty)
+
+    def _plain_columns(self, positions: list[int]) -> Iterator[list[pa.Array]]:
+        for _, batch in self.batches({str(n): column_sql(n) for n in positions}):
+            yield batch.columns
 
     def _cells(self, expressions: Mapping[str, str]) -> Iterator[pa.RecordBatch]:
         numbers, rows = self._mentioned(expressions), 0
@@ -181,12 +186,3 @@ class Table:
 
     def _source_of(self, number: int) -> int:
         return self._conversions[number][0] if number in self._conversions else number
-
-
-def _read_ahead(items: Iterator[T]) -> Iterator[T]:
-    """The same items, each made on another core while the one before it is in use."""
-    with ThreadPoolExecutor(1) as helper:
-        coming = helper.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = helper.submit(next, items, None)
-            yield item

@@ -129,12 +129,11 @@ def _number_sql(table: Table, position: int, is_needed: bool) -> str | None:
         "DOUBLE": f"{text} IS NOT NULL AND TRY_CAST({text} AS DOUBLE) IS NULL",
     }
     fitting = list(misfits)
-    for first_row, batch in table.batches(misfits | {"cell": column_sql(position)}):
+    for cells in table.survey.distinct(position):
+        batch = table.evaluate(misfits, cells)
         if (index := pc.index(batch["DOUBLE"], True).as_py()) >= 0:
             if is_needed:
-                raise _not_a_number(
-                    table, position, first_row + index, batch["cell"][index].as_py()
-                )
+                raise _not_a_number(table, position, cells[index].as_py())
             return None
         fitting = [kind for kind in fitting if not batch[kind].true_count]
     number = f"CAST({text} AS {fitting[0]})"
@@ -157,11 +156,11 @@ def _expressions_in(value: Any) -> Iterator[Node]:
             yield from _expressions_in(child)
 
 
-def _not_a_number(table: Table, position: int, row: int, cell: str) -> InputError:
+def _not_a_number(table: Table, position: int, cell: str) -> InputError:
     return InputError(
-        f"{table.place(row)}: the filter compares {quoted(table.columns[position])} with a number, "
-        f"but it holds {quoted(cell)}. Put the number in single quotes to compare text, or wrap "
-        "the column in TRY_CAST(… AS DOUBLE) to leave such rows out."
+        f"{table.place_of(position, cell)}: the filter compares it with a number, but it holds "
+        f"{quoted(cell)}. Put the number in single quotes to compare text, or wrap the column in "
+        "TRY_CAST(… AS DOUBLE) to leave such rows out."
     )
 
 

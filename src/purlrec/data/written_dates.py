@@ -48,7 +48,7 @@ def iso_text_sql(table: Table, position: int) -> tuple[str, str, list[str]]:
     """SQL for a text column with its dates in ISO's form; the form they had; and any doubts."""
     written: dict[str, str] = {}
     has_plain = False
-    for cells in table.distinct(position):
+    for cells in table.survey.distinct(position):
         others = cells.filter(pc.invert(pc.match_substring_regex(cells, _PLAIN)))
         has_plain |= len(others) < len(cells)
         dates = pc.struct_field(_parts(others), "date")

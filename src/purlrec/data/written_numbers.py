@@ -52,7 +52,7 @@ def are_written_numbers(sample: pa.Array, separator: str | None) -> bool:
 def _examples(table: Table, position: int) -> dict[str, str]:
     """The first cell of each kind that the column holds."""
     examples: dict[str, str] = {}
-    for cells in table.distinct(position):
+    for cells in table.survey.distinct(position):
         bare = _bare(cells)
         point, comma = (pc.match_substring_regex(bare, _NUMBER[mark]) for mark in ".,")
         is_number, is_either = pc.or_(point, comma), pc.and_(point, comma)

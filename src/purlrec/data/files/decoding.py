@@ -27,7 +27,7 @@ _ODD_WORD = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\0-@]{0,20}")
 _REMEDY = "Save it as UTF-8, or name a log's encoding with --encoding."
 
 # Leaves a byte that no UTF-8 has, so that the fault is found later, where lines can be counted.
-codecs.register_error("purlrec.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("purlrec.mark", lambda error: ("\udcff", error.end))
 
 
 class Text:
