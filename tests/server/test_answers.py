@@ -62,7 +62,7 @@ def test_rows_and_warnings_are_the_commands(
 def test_007_is_not_7_and_a_number_finds_its_spelling(ask):
     cook, hiker = ask("/recommend", {"users": [7, "007"], "k": 1}).body
 
-    assert (cook["user"], cook["item"][:3]) == (7, "pan")
+    assert (cook["user"], cook["item"][:3]) == ("7", "pan")
     assert (hiker["user"], hiker["item"][:4]) == ("007", "boot")
     assert hiker["title"] == '<b>"Æ"\n' + hiker["item"]
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
-import pandas as pd
+import pyarrow as pa
 import pytest
 from running_server import Reply, RunningServer, wait_for
 
@@ -62,7 +62,7 @@ def test_short_requests_pass_long_ones(server, ask, authorised):
 
 def test_no_number_of_stuck_batches_holds_up_a_list():
     workers = Workers(SimpleNamespace(current=SimpleNamespace(model=None)))
-    release, table = threading.Event(), pd.DataFrame({"item": [1]})
+    release, table = threading.Event(), pa.table({"item": [1]})
 
     def stuck(model):
         release.wait(60)

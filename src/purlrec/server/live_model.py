@@ -60,7 +60,7 @@ class LiveModel:
         if stamp == earlier and stamp != self._tried:
             self._tried = stamp
             self._replace()
-        if self._retired:
+        elif self._retired:
             self._free_retired()
 
     def _stamp(self) -> tuple[int, ...] | None:
@@ -74,6 +74,8 @@ class LiveModel:
     def _load(self) -> Current:
         # Requests run side by side, so each keeps to one core.
         model = load(self._path).set_params(threads=1)
+        # Building and reading a pandas frame would add a quarter to the time of a list.
+        model._frame_kind = "pyarrow"
         _warm_up(model)
         return Current(model, datetime.now(UTC))
 

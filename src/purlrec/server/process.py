@@ -18,6 +18,9 @@ from purlrec.server.live_model import LiveModel
 
 _TOKEN_VARIABLE = "PURLREC_TOKEN"
 _SECONDS_TO_FINISH = 20
+# A list gives up the interpreter's lock dozens of times. Beside a batch, it would by default wait
+# 5 ms to get it back each time.
+_SECONDS_PER_TURN = 0.0002
 _PORT_FAULTS = {
     errno.EADDRINUSE: "the port is in use. Stop what uses it, or choose another with --port",
     errno.EACCES: "there is no permission to use the port. Choose one above 1023 with --port",
@@ -45,6 +48,7 @@ def serve_file(path: Path, host: str, port: int, note: Callable[[str], None]) ->
         )
         with _explaining_faults(host, port):
             listener.listen(config.backlog)
+        sys.setswitchinterval(_SECONDS_PER_TURN)
         try:
             with live.watching():
                 url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"

@@ -4,8 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
+import pyarrow as pa
 from fastapi import Response
 
 from purlrec.data.text import quoted
@@ -17,9 +16,9 @@ _MOST_WARNING_BYTES = 500
 _MOST_FAULTS = 5
 
 
-def table_reply(table: pd.DataFrame, warnings: Sequence[str]) -> Response:
+def table_reply(table: pa.Table, warnings: Sequence[str]) -> Response:
     """A JSON list of the rows that the command would write to a .jsonl file."""
-    names, columns = zip(*((name, _cells(column)) for name, column in table.items()), strict=True)
+    names, columns = table.column_names, map(_cells, table.columns)
     # Row by row, since one long call would hold the interpreter's lock against other requests.
     rows = (json.dumps(dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True))
     headers = {WARNINGS_HEADER: json.dumps([*map(_shortened, warnings)])} if warnings else None
@@ -48,12 +47,11 @@ def _sentence(fault: Mapping[str, Any]) -> str:
     return f"{place}: {message}." if place else f"{message}."
 
 
-def _cells(column: pd.Series) -> list[Any]:
-    values = column.to_numpy()
-    if values.dtype == np.float32:
+def _cells(column: pa.ChunkedArray) -> list[Any]:
+    if pa.types.is_float32(column.type):
         # By way of text, so that 0.3 does not become 0.30000001192092896.
-        values = values.astype(str).astype(float)
-    return np.where(pd.isna(values), None, values).tolist()  # type: ignore[call-overload]
+        return [text and float(text) for text in column.cast(pa.string()).to_pylist()]
+    return column.to_pylist()
 
 
 def _shortened(message: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
-import pandas as pd
+import pyarrow as pa
 from fastapi import Response
 
 from purlrec.errors import InputError, collecting_warnings
@@ -14,7 +14,7 @@ from purlrec.models.recommender import Recommender
 from purlrec.server.live_model import LiveModel
 from purlrec.server.replies import refusal, table_reply
 
-Question: TypeAlias = Callable[[Recommender], pd.DataFrame]
+Question: TypeAlias = Callable[[Recommender], pa.Table]
 
 _MOST_QUICK_LISTS = 10
 
