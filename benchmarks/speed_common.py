@@ -1,9 +1,11 @@
 """What the speed benchmarks share: the libraries on one objective, and ways to measure."""
 
+import io
 import multiprocessing
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -56,14 +58,9 @@ def fit_irspack(log, rank, sweeps):
 
     # Its blank cells weigh alpha0, and its logged ones alpha0 + 1.
     settings = {"alpha0": 1 / (WEIGHT - 1), "reg": RIDGE / (WEIGHT - 1), "nu": 0.0}
-    return IALSRecommender(
-        csr_matrix(log),
-        rank,
-        **settings,
-        loss_type="ORIGINAL",
-        train_epochs=sweeps,
-        n_threads=THREADS,
-    ).learn()
+    settings |= {"loss_type": "ORIGINAL", "train_epochs": sweeps, "n_threads": THREADS}
+    with redirect_stdout(io.StringIO()):  # Its progress bar.
+        return IALSRecommender(csr_matrix(log), rank, **settings).learn()
 
 
 FITS = {"purlrec": fit_purlrec, "implicit": fit_implicit, "irspack": fit_irspack}

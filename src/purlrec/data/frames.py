@@ -1,12 +1,11 @@
 """pandas, Polars and Arrow tables: telling them apart, taking them in and handing them back."""
 
+import sys
 from typing import Any, Literal
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from narwhals.dependencies import is_polars_dataframe, is_polars_lazyframe
 
 from purlrec.data.ids import to_arrow
 
@@ -19,19 +18,19 @@ def kind_of(source: Any) -> FrameKind | None:
         return "pandas"
     if isinstance(source, pa.Table | pa.RecordBatch):
         return "pyarrow"
-    if is_polars_dataframe(source) or is_polars_lazyframe(source):
+    if _is_polars(source, "DataFrame") or _is_polars(source, "LazyFrame"):
         return "polars"
     return None
 
 
 def frame_to_arrow(frame: Any) -> pa.Table:
     """Any frame as an Arrow table. A named pandas index becomes its first columns."""
-    if is_polars_lazyframe(frame):
+    if _is_polars(frame, "LazyFrame"):
         frame = frame.collect()
     if isinstance(frame, pd.DataFrame):
         levels = [name for name in frame.index.names if name is not None and name not in frame]
         named = [(name, frame.index.get_level_values(name)) for name in levels] + [*frame.items()]
-    elif is_polars_dataframe(frame):
+    elif _is_polars(frame, "DataFrame"):
         named = [(column.name, column) for column in frame.get_columns()]
     else:
         named = list(zip(frame.column_names, frame.columns, strict=True))
@@ -43,4 +42,13 @@ def make_frame(columns: dict[str, np.ndarray], kind: FrameKind) -> Any:
     if kind == "pandas":
         return pd.DataFrame(columns)
     table = pa.table({name: to_arrow(values) for name, values in columns.items()})
-    return table if kind == "pyarrow" else nw.from_arrow(table, backend=kind).to_native()
+    if kind == "pyarrow":
+        return table
+    import narwhals
+
+    return narwhals.from_arrow(table, backend=kind).to_native()
+
+
+def _is_polars(source: Any, kind: str) -> bool:
+    """No frame of theirs can exist before Polars has been imported."""
+    return isinstance(source, getattr(sys.modules.get("polars"), kind, ()))

@@ -5,9 +5,11 @@ It imports little, so that a file can be read and checked while the rest of the 
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from os import PathLike
 from typing import Any, NamedTuple, TypeAlias
 
@@ -88,23 +90,27 @@ def _read(path: str) -> tuple[dict[str, Any], Arrays]:
     with open(path, "rb") as file:
         layout_bytes = file.read(min(int.from_bytes(file.read(8), "little"), _LONGEST_HEADER))
         layout = json.loads(layout_bytes)
-        data = np.fromfile(file, np.uint8) if file.seekable() else _rest_of(file)
-    text = layout.pop("__metadata__")["purlrec"]
-    header = json.loads(text)
-    # The checksum sees values, so it would miss a changed space or a float's seventeenth digit.
-    if json.dumps(header) != text or not layout_bytes.rstrip(b" ").endswith(b"}"):
-        raise ValueError("The header is not as it was written.")
+        text = layout.pop("__metadata__")["purlrec"]
+        header = json.loads(text)
+        # The checksum sees values, so it would miss a changed space or a float's 17th digit.
+        if json.dumps(header) != text or not layout_bytes.rstrip(b" ").endswith(b"}"):
+            raise ValueError("The header is not as it was written.")
+        return header, _read_arrays(file, layout)
+
+
+def _read_arrays(file: BufferedReader, layout: dict[str, Any]) -> Arrays:
     arrays, end = {}, 0
+    size = os.fstat(file.fileno()).st_size if file.seekable() else math.inf
     for name, entry in sorted(layout.items(), key=lambda named: named[1]["data_offsets"]):
         start, stop = entry["data_offsets"]
-        if start != end or stop > len(data):
+        if start != end or stop > size:
             raise ValueError("The arrays do not lie end to end.")
-        arrays[name] = data[start:stop].view(_TYPES[entry["dtype"]]).reshape(entry["shape"])
-        end = stop
-    if end != len(data):
+        data = np.empty(stop - start, np.uint8)
+        end += file.readinto(data.data)
+        # SciPy copies an array that has fewer elements than half of its base, hence `frombuffer`.
+        arrays[name] = np.frombuffer(data.data, _TYPES[entry["dtype"]]).reshape(entry["shape"])
+        if end != stop:
+            raise ValueError("The file is cut short.")
+    if file.read(1):
         raise ValueError("Something follows the arrays.")
-    return header, arrays
-
-
-def _rest_of(pipe: Any) -> np.ndarray:
-    return np.frombuffer(bytearray(pipe.read()), np.uint8)
+    return arrays
