@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
@@ -26,7 +26,7 @@ _UNREAD_FLAGS = ("time_col", "time_format", "title_col", "encoding", "sheet", "d
 _PATIENCE_SECONDS = 30
 
 
-def check_spark_flags(model_name: str, flags: LogFlags, others: Mapping[str, Any]) -> None:
+def check_spark_flags(model_name: str, flags: LogFlags, others: dict[str, Any]) -> None:
     """`others` has the values of `fit`'s own flags that Spark cannot honour, by their names."""
     if model_name not in SPARK_MODELS:
         raise InputError(

@@ -1,6 +1,5 @@
 """Lists and scores, worked out on the executors by the code that one machine uses."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -16,10 +15,9 @@ from purlrec.kernels.sparse import pair_products
 from purlrec.models.answers import ListRequest, list_tables
 from purlrec.models.fitted import Fitted
 from purlrec.scoring.low_rank import LowRank
-from purlrec.spark.ids import id_of, key_of, same_key
+from purlrec.spark.ids import column, id_of, key_of, same_key
 from purlrec.spark.tables import Tables, lists_in, matrix_in
-
-Batches = Iterator[pa.RecordBatch]
+from purlrec.spark.workers import Batches, map_batches
 
 _SCORES = [T.StructField("score", T.FloatType()), T.StructField("probability", T.FloatType())]
 _HELPERS = [f"_purlrec_{name}" for name in ("w", "h", "count", "is_logged")]
@@ -41,9 +39,8 @@ def lists(
         T.StructField("rank", T.LongType()),
     ]
     work = partial(_list_batches, tables.shell._state, catalogue, request)
-    found = users.select("key", "factors", "logged").mapInArrow(
-        work, T.StructType(fields + _SCORES)
-    )
+    rows = users.select("key", "factors", "logged")
+    found = map_batches(rows, work, T.StructType(fields + _SCORES))
     item_type = tables.id_types["item"].dataType
     ids = {"user": id_of(F.col("user"), user_type), "item": id_of(F.col("item"), item_type)}
     return found.withColumns(ids)
@@ -96,11 +93,14 @@ def scored_pairs(tables: Tables, pairs: DataFrame, columns: dict[str, str]) -> D
         keyed.join(items, same_key(keyed, "_purlrec_item", items, "_purlrec_i"), "left")
         .join(users, same_key(keyed, "_purlrec_user", users, "_purlrec_u"), "left")
         .join(logged, ["_purlrec_u", "_purlrec_n"], "left")
-        .drop(*(f"_purlrec_{name}" for name in ("user", "item", "u", "i", "n")))
+        .select(*map(column, pairs.columns), *_HELPERS)
     )
-    fields = [T.StructField(f.name, f.dataType, True, f.metadata) for f in pairs.schema]
-    work = partial(_score_batches, tables.shell._state)
-    return joined.mapInArrow(work, T.StructType(fields + _SCORES))
+    # Arrow's route refuses some names, such as those with a dot.
+    names = [f"column{n}" for n in range(len(pairs.columns))]
+    joined = joined.toDF(*names, *_HELPERS)
+    schema = T.StructType(joined.schema.fields[: len(names)] + _SCORES)
+    scored = map_batches(joined, partial(_score_batches, tables.shell._state), schema)
+    return scored.toDF(*pairs.columns, "score", "probability")
 
 
 def _score_batches(shell: Fitted, batches: Batches) -> Batches:

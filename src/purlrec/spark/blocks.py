@@ -23,6 +23,7 @@ from purlrec.scoring.scorer import row_counts
 from purlrec.spark.census import Census
 from purlrec.spark.ids import plain_ids
 from purlrec.spark.post import Letter, Mail, Post
+from purlrec.spark.workers import PACKED, map_batches
 
 # A task holds at most one row of factors for each entry: 1.3 GB at rank 64.
 _MOST_ROWS = 5_000_000
@@ -88,7 +89,7 @@ def user_blocks(census: Census, post: Post) -> Mail:
     """A letter "log" for each block, even one that has no users."""
     items, schema = len(census.items), to_arrow_schema(census.positives.schema)
     by_user = census.positives.repartition(post.blocks, "user")
-    packed = by_user.mapInArrow(partial(_pack, items), "block binary").rdd
+    packed = map_batches(by_user, partial(_pack, items), PACKED).rdd
 
     def unpack(block: int, rows: Iterator) -> Iterator[Letter]:
         found = [pickle.loads(row.block) for row in rows]
@@ -98,7 +99,6 @@ def user_blocks(census: Census, post: Post) -> Mail:
 
 
 def _pack(items: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Spark passes a DataFrame to an RDD row by row, so a whole block becomes one row."""
     if rows := list(batches):
         block = UserBlock.of(pa.Table.from_batches(rows), items)
         yield pa.record_batch({"block": [pickle.dumps(block)]})

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 
 from purlrec.data.log import Log
 from purlrec.kernels.compiler import Floats, Ints
+from purlrec.models.folds import FOLDS
 from purlrec.scoring.scorer import entry_rows
 from purlrec.spark.blocks import UserBlock
 from purlrec.spark.post import Inbox, Letter, Mail, Post, only
@@ -56,12 +57,23 @@ class Side:
     entries: Entries
     routes: dict[int, Ints]
     """The rows to send to each block."""
-    hot: Entries | None = None
-    """For users: a row for each hot item, with its users in this block."""
+    hot_rows: Ints
+    """The rows that have no entries here, and are sent digests. Only items can be such."""
+    hot_counts: Ints
+    """For each of these, its number of positives in each fold."""
+    hot_items: Entries | None = None
+    """For users: a row for each hot item of any block, with its users in this one."""
 
     @property
     def rows(self) -> int:
         return len(self.entries.starts) - 1
+
+    def degrees(self, held_out: int | None) -> Ints:
+        """Each row's number of positives, but for those of one fold."""
+        is_kept = np.arange(FOLDS) != held_out
+        degrees = np.diff(np.append(0, np.cumsum(is_kept[self.entries.folds]))[self.entries.starts])
+        degrees[self.hot_rows] = self.hot_counts @ is_kept
+        return degrees
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +122,9 @@ def _user_side(block: int, entries: Entries, plan: ItemPlan) -> Iterator[Letter]
     needed = np.diff(by_item.indptr) > 0
     columns = (np.cumsum(needed, dtype=np.int32) - 1)[entries.columns]
     routes = {to: users for to, users, _, _ in _split(by_item, plan) if len(users)}
+    no_hot_rows = np.zeros(0, int), np.zeros((0, FOLDS), int)
     hot = entries.rearranged(by_item[plan.hot])
-    yield block, "side", Side(entries._replace(columns=columns), routes, hot)
+    yield block, "side", Side(entries._replace(columns=columns), routes, *no_hot_rows, hot)
 
 
 def _pieces(entries: Entries, plan: ItemPlan) -> Iterator[Letter]:
@@ -120,6 +133,8 @@ def _pieces(entries: Entries, plan: ItemPlan) -> Iterator[Letter]:
     for to, users, items, places in _split(by_item, plan):
         if len(items):
             yield to, "piece", (items, entries.rearranged(places), len(users))
+        if hot := [by_item[[item]].data for item in plan.hot[plan.hot_in(to)]]:
+            yield to, "hot", np.array([np.bincount(entries.folds[p], minlength=FOLDS) for p in hot])
 
 
 def _split(by_item: csr_array, plan: ItemPlan) -> Iterator[tuple[int, Ints, Ints, csr_array]]:
@@ -153,7 +168,9 @@ def _item_side(plan: ItemPlan, block: int, inbox: Inbox) -> Iterator[Letter]:
     shape = plan.edges[block + 1] - plan.edges[block], width
     places = csr_array((np.arange(len(own), dtype=np.int32), cells), shape)
     routes = {sender: items for sender, (items, _, _) in inbox["piece"].items()}
-    yield block, "side", Side(joined.rearranged(places), routes)
+    hot_rows = plan.hot[plan.hot_in(block)] - plan.edges[block]
+    hot_counts = sum(inbox["hot"].values(), np.zeros((len(hot_rows), FOLDS), int))
+    yield block, "side", Side(joined.rearranged(places), routes, hot_rows, hot_counts)
 
 
 def _places(entries: Entries, width: int) -> csr_array:

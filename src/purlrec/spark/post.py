@@ -14,6 +14,8 @@ from typing import Any, Self, TypeAlias
 from py4j.protocol import Py4JError
 from pyspark import RDD, SparkContext, StorageLevel
 
+from purlrec.spark.workers import end_task
+
 Letter: TypeAlias = tuple[int, str, Any]
 """The block that it goes to, its topic, and its content."""
 Inbox: TypeAlias = dict[str, dict[int, Any]]
@@ -114,12 +116,19 @@ def only(letters: dict[int, Any]) -> Any:
     return content
 
 
+def total(letters: dict[int, Any]) -> Any:
+    """The sum of a topic's letters."""
+    return sum(letters.values())
+
+
 def _address(block: int) -> int:
     return block
 
 
 def _stamped(work: Callable, sender: int, rows: Iterator) -> Iterator[tuple[int, tuple]]:
-    return ((block, (sender, topic, content)) for block, topic, content in work(sender, rows))
+    for block, topic, content in work(sender, rows):
+        yield block, (sender, topic, content)
+    end_task()
 
 
 def _opened(work: Callable, block: int, letters: Iterator) -> Iterable:

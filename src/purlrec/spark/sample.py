@@ -79,7 +79,7 @@ def _sampled_block(share: float, seed: int, _: int, inbox: Inbox) -> UserBlock:
 
 
 def _sampled_factors(share: float, seed: int, _: int, inbox: Inbox) -> tuple[Floats, Floats]:
-    factors = only(inbox["factors"])
+    factors = only(inbox["factors"]).sides
     return factors["users"][only(inbox["log"]).sampled_rows(share, seed)], factors["items"]
 
 

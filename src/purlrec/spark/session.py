@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from py4j.protocol import Py4JError
 from pyspark import SparkContext
@@ -28,12 +28,12 @@ _ADDRESS = r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):(\d{1,5})"
 _CLUSTER = re.compile(rf"spark://{_ADDRESS}(,{_ADDRESS})*|k8s://\S+|yarn")
 _KNOCK_SECONDS = 10
 _START_SECONDS = 45
-_SETTINGS = {
+_SETTINGS: dict[str, Any] = {
     # `export.check_room` holds the model against the machine's memory instead.
     "spark.driver.maxResultSize": "0",
     "spark.ui.showConsoleProgress": "false",
 }
-_LOCAL_SETTINGS = {
+_LOCAL_SETTINGS: dict[str, Any] = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
@@ -81,12 +81,17 @@ def check_java() -> None:
 def check_executors(context: SparkContext) -> None:
     """Fail now, and not after the log is read, if they cannot run our code."""
     try:
-        context.parallelize([0], 1).foreach(lambda _: __import__("purlrec.spark") and None)
+        context.parallelize([0], 1).map(_loaded).collect()
     except (Py4JError, PySparkException) as error:
         raise InputError(
             f"The executors cannot run purlrec: {cause_of(error)}. Install it on each machine, "
             "and set PYSPARK_PYTHON to the Python that has it there."
         ) from None
+
+
+def _loaded(_: int) -> bool:
+    """To call this, a worker must import the package."""
+    return True
 
 
 def cause_of(error: BaseException | str) -> str:

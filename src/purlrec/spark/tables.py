@@ -19,6 +19,7 @@ from purlrec.spark.blocks import UserBlock
 from purlrec.spark.census import Census
 from purlrec.spark.layout import ItemPlan
 from purlrec.spark.post import Inbox, Letter, Mail, Post, discard, only
+from purlrec.spark.workers import PACKED, map_batches
 
 _FLOATS = T.ArrayType(T.FloatType())
 _USER_FIELDS = [
@@ -88,7 +89,7 @@ def _user_table(block: int, inbox: Inbox) -> Iterator[Letter]:
     users: UserBlock = only(inbox["log"])
     cut = partial(_cut, users.counts.indptr)
     weights = pa.nulls(len(users.keys)) if users.weights is None else cut(users.weights)
-    factors = _rows(only(inbox["factors"])["users"])
+    factors = _rows(only(inbox["factors"]).sides["users"])
     columns = [users.keys, factors, cut(users.counts.indices), cut(users.counts.data), weights]
     yield block, "table", columns
 
@@ -105,7 +106,7 @@ def _item_table(plan: ItemPlan, block: int, inbox: Inbox) -> Iterator[Letter]:
     users = np.zeros(end - first, np.int64)
     for items, counts in inbox["tally"].values():
         users[items - first] += counts
-    factors = _rows(only(inbox["factors"])["items"])
+    factors = _rows(only(inbox["factors"]).sides["items"])
     yield block, "table", [pa.array(np.arange(first, end)), factors, pa.array(users)]
 
 
@@ -118,7 +119,6 @@ def _rows(matrix: Floats) -> pa.Array:
 
 
 def _as_frame(spark: SparkSession, mail: Mail, schema: T.StructType) -> DataFrame:
-    """Spark passes an RDD to a DataFrame row by row, so a whole block goes as one row."""
     arrow_schema = to_arrow_schema(schema)
 
     def unpack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -127,4 +127,4 @@ def _as_frame(spark: SparkSession, mail: Mail, schema: T.StructType) -> DataFram
             yield from table.cast(arrow_schema).to_batches()
 
     packed = mail.map(lambda letter: (pickle.dumps(letter[1][2]),))
-    return spark.createDataFrame(packed, "block binary").mapInArrow(unpack, schema)
+    return map_batches(spark.createDataFrame(packed, PACKED), unpack, schema)
