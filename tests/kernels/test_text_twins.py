@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from scipy.sparse import coo_array
 
+from purlrec import read
 from purlrec.data.files.rows import split
 from purlrec.data.log import count_pairs
 from purlrec.data.text_index import TextIndex
@@ -89,3 +90,12 @@ def test_pairs_are_counted_as_scipy_counts_them():
 
     for part in ("data", "indices", "indptr"):
         assert np.array_equal(getattr(counts, part), getattr(twin, part))
+
+
+def test_a_log_large_enough_for_two_cores_is_counted_as_scipy_counts_it():
+    rows, columns = np.random.default_rng(0).integers(300, size=(2, 200_001))
+    twin = coo_array((np.ones(len(rows)), (rows, columns)))
+
+    log = read(pa.table({"user": rows, "item": columns}))
+
+    assert np.array_equal(log.counts.toarray(), twin.toarray())

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +16,9 @@ from purlrec.data.text import counted
 from purlrec.data.time_column import TimeColumn
 from purlrec.data.timeline import Events
 from purlrec.data.traps import UnusedColumns, id_warnings
+from purlrec.data.two_cores import in_halves
 
-_BLOCK = 2**18
+_BLOCK = 2**16
 
 
 def log_from_table(
@@ -70,10 +72,7 @@ class _Collected:
     def to_log(self, account: Account) -> Log:
         (users, user_rows), (items, item_rows) = self._users.finish(), self._items.finish()
         cells = np.frombuffer(self._pairs, np.int64)
-        for start in range(0, len(cells), _BLOCK):
-            block = cells[start : start + _BLOCK]
-            user_codes, item_codes = unpacked(block)
-            block[:] = cells_of(user_rows[user_codes], item_rows[item_codes], len(items))
+        in_halves(partial(_codes_to_cells, user_rows, item_rows), cells)
         weights = np.frombuffer(self._weights) if "weight" in self._columns else None
         events = only_day = None
         if self._times:
@@ -87,6 +86,14 @@ class _Collected:
         return Log(
             users, items, counts, sums, kind, account, events, titles=titles, only_day=only_day
         )
+
+
+def _codes_to_cells(user_rows: np.ndarray, item_rows: np.ndarray, pairs: np.ndarray) -> None:
+    """In place and a block at a time, since the pairs are most of the memory in use."""
+    for start in range(0, len(pairs), _BLOCK):
+        block = pairs[start : start + _BLOCK]
+        users, items = unpacked(block)
+        block[:] = cells_of(user_rows.take(users), item_rows.take(items), len(item_rows))
 
 
 def _account(

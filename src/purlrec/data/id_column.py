@@ -78,7 +78,9 @@ class TitleColumn:
 
 def packed(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
     """Two codes in one int64."""
-    return upper.astype(np.int64) << 32 | lower
+    pairs = np.empty((len(upper), 2), np.int32)
+    pairs[:, 0], pairs[:, 1] = lower, upper
+    return pairs.view(np.int64).ravel()
 
 
 def unpacked(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

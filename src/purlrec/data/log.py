@@ -10,6 +10,7 @@ from purlrec.data.account import Account
 from purlrec.data.frames import FrameKind
 from purlrec.data.ids import Vocabulary
 from purlrec.data.timeline import Events
+from purlrec.data.two_cores import sort_in_place
 from purlrec.kernels.counting import count_runs
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ def count_cells(
 ) -> tuple[csr_array, np.ndarray | None]:
     """Like `count_pairs`, given each event's cell. `cells` may be left in another order."""
     if weights is None:
-        cells.sort()
+        sort_in_place(cells)
         return csr_array(count_runs(cells, *shape), shape=shape), None
     # Sorting by weight too makes each sum's rounding independent of the order of the rows.
     order = np.lexsort((weights, cells))

@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -14,7 +12,6 @@ from purlrec.errors import InputError
 Columns = tuple[int, list[pa.Array]]
 """A batch: its number of rows, and the columns that were asked for."""
 Scan = Callable[[Sequence[int]], Iterator[Columns]]
-T = TypeVar("T")
 
 _BATCH_ROWS = 500_000
 
@@ -86,12 +83,3 @@ def common_type(types: list[pa.DataType]) -> pa.DataType:
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except pa.ArrowException:
         return pa.large_string()
-
-
-def read_ahead(items: Iterator[T]) -> Iterator[T]:
-    """The same items, each made on another core while the one before it is in use."""
-    with ThreadPoolExecutor(1) as helper:
-        coming = helper.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = helper.submit(next, items, None)
-            yield item

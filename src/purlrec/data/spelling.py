@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from purlrec.data.text_index import rough_order
+
 # No leading zeros and no plus sign: "007" is a code, not a way to write 7.
 _WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
 _INTEGER_SPELLING = re.compile(_WHOLE_NUMBER + r"(\.0)?")
@@ -38,7 +40,8 @@ def other_spelling(text: str) -> str:
 def canonical_order(text: pa.Array) -> np.ndarray:
     """Sort by length, then by spelling: counting order for 7, "7" and "7.0" alike."""
     if not pc.ends_with(text, ".0").true_count:
-        order = pc.array_sort_indices(text).to_numpy()
+        order = rough_order(text)
+        order = order[pc.array_sort_indices(text.take(order)).to_numpy()]
         return order[np.argsort(pc.binary_length(text).to_numpy()[order], kind="stable")]
     bare = pc.replace_substring_regex(text, rf"^{_WHOLE_NUMBER}\.0$", r"\1")
     keys = pa.table({"length": pc.binary_length(bare), "bare": bare, "text": text})

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 
 from purlrec.data.frames import FrameKind
 from purlrec.data.overrides import Overrides
-from purlrec.data.parts import Part, common_type, matching_positions, read_ahead
+from purlrec.data.parts import Part, common_type, matching_positions
 from purlrec.data.sql import Engine, explain_failures, type_name
 from purlrec.data.survey import Survey
 from purlrec.data.text import listed, quoted
+from purlrec.data.two_cores import read_ahead
 from purlrec.errors import InputError
 
 FLOAT_TYPES = ("FLOAT", "DOUBLE")

@@ -31,7 +31,7 @@ class TextIndex:
         numbers = np.empty(len(texts), np.int32)
         for start in range(0, len(texts), _PIECE):
             data, offsets = _unpacked(texts[start : start + _PIECE])
-            self._make_room(len(offsets), len(data))
+            self._make_room(len(offsets), offsets[-1] - offsets[0] + PADDING)
             numbers[start : start + _PIECE], self._count = self._number(data, offsets, adding=True)
         return numbers
 
@@ -48,7 +48,7 @@ class TextIndex:
         self, data: np.ndarray, offsets: np.ndarray, adding: bool
     ) -> tuple[np.ndarray, int]:
         table = self._slots, as_words(self._bytes), self._offsets, self._count
-        return number_strings(as_words(data), offsets, self._seed, *table, adding)[:2]
+        return number_strings(as_words(data), offsets, self._seed, *table, adding)
 
     def _make_room(self, more_texts: int, more_bytes: int) -> None:
         count = self._count + more_texts
@@ -60,15 +60,25 @@ class TextIndex:
         self._bytes = _at_least(self._bytes, self._offsets[self._count] + more_bytes)
 
 
+def rough_order(texts: pa.Array) -> np.ndarray:
+    """The order of the texts by their first eight bytes. A full sort is far quicker after it."""
+    data, offsets = _unpacked(texts)
+    return np.argsort(as_words(data)[offsets[:-1]].byteswap().view(np.uint64))
+
+
 def _unpacked(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """A column's bytes, padded so that its last word can be read, and its offsets from 0."""
+    """A column's bytes, padded so that its last word can be read, and its offsets."""
     texts = texts.cast(pa.large_string())
     _, offset_buffer, data_buffer = texts.buffers()
     if len(texts) == 0:
         return np.zeros(PADDING, np.uint8), np.zeros(1, np.int64)
     offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, 8 * texts.offset)
-    data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
-    return np.concatenate([data, np.zeros(PADDING, np.uint8)]), offsets - offsets[0]
+    data = np.frombuffer(data_buffer or b"", np.uint8)
+    # Numba would compile the kernel a second time for arrays that are read-only.
+    if len(data) >= offsets[-1] + PADDING and data.flags.writeable and offsets.flags.writeable:
+        return data, offsets
+    padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(PADDING, np.uint8)])
+    return padded, offsets - offsets[0]
 
 
 def _at_least(array: np.ndarray, size: int) -> np.ndarray:

@@ -7,7 +7,13 @@ lower half, or is 0 if the slot is empty. The other two are the string's key: it
 its length. So for most ids a look-up reads one place in memory, and waiting for memory is its cost.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from purlrec.kernels.compiler import Ints, kernel
 from purlrec.kernels.words import copy_words, first_bytes
@@ -17,7 +23,8 @@ SLOT_WORDS = 3
 _KEY_BYTES = 15
 _GOLDEN_RATIO = -0x61C8864680B583EB
 _LOWER_HALF = 0xFFFFFFFF
-_GROUP = 256
+_GROUP = 1024
+_AHEAD = 16
 
 
 @kernel
@@ -30,21 +37,20 @@ def number_strings(
     known_offsets: Ints,
     known_count: int,
     adding: bool,
-) -> tuple[Ints, int, int]:
+) -> tuple[Ints, int]:
     """Each string's number in the table. One that is new is added, or else gets −1.
 
-    Returns the numbers, the new count of known strings, and a sum that means nothing.
+    Returns the numbers, and the new count of known strings.
     """
-    numbers, keys = np.empty(len(offsets) - 1, np.int32), np.empty((_GROUP, 3), np.int64)
-    mask, touched = len(slots) - 1, 0
+    numbers, keys = np.empty(len(offsets) - 1, np.int32), np.zeros((_GROUP + _AHEAD, 3), np.int64)
+    mask, address = len(slots) - 1, np.int64(slots.ctypes.data)
     for first in range(0, len(numbers), _GROUP):
         bounds = offsets[first : first + _GROUP + 1]
         _fill_keys(words, bounds, seed, keys)
-        # Only to bring the slots into the cache: in a loop this short, the waits overlap.
         for n in range(len(bounds) - 1):
-            home = np.uint64(keys[n, 0] & mask)
-            touched += slots[home, 0] + slots[np.uint64((keys[n, 0] + 1) & mask), 2]
-        for n in range(len(bounds) - 1):
+            coming = address + 8 * SLOT_WORDS * (keys[n + _AHEAD, 0] & mask)
+            _prefetch(coming)
+            _prefetch(coming + 8 * (2 * SLOT_WORDS - 1))
             start, end, at = bounds[n], bounds[n + 1], np.uint64(keys[n, 0] & mask)
             while slots[at, 0]:
                 differs = (slots[at, 1] ^ keys[n, 1]) | (slots[at, 2] ^ keys[n, 2])
@@ -64,7 +70,7 @@ def number_strings(
                 slots[at, 0] = keys[n, 0] << 32 | known_count
                 slots[at, 1], slots[at, 2] = keys[n, 1], keys[n, 2]
             numbers[np.uint64(first + n)] = (slots[at, 0] & _LOWER_HALF) - 1
-    return numbers, known_count, touched
+    return numbers, known_count
 
 
 @kernel
@@ -113,3 +119,18 @@ def _is_equal(
         both = words[np.uint64(start + step)] ^ others[np.uint64(other_start + step)]
         difference |= first_bytes(both, end - start - step)
     return difference == 0
+
+
+@intrinsic
+def _prefetch(_typing: Any, address: Any) -> Any:
+    """Ask for some memory to be brought into the cache, without waiting. It can never fault."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        number = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, kept_nearest, as_data = number(0), number(3), number(1)
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(function, [pointer, for_reading, kept_nearest, as_data])
+
+    return types.void(types.int64), generate

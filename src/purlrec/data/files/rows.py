@@ -61,7 +61,7 @@ class Rows:
 
     def column(self, rows: np.ndarray, position: int) -> pa.Array:
         """One cell of each of these rows, without the spaces around it. An empty one is null."""
-        cells = self._cells(self.first_cells[rows] + position)
+        cells = self._cells(self.first_cells.take(rows) + position)
         is_filled = pc.greater(pc.binary_length(cells), 0)
         return pa.Array.from_buffers(
             cells.type, len(cells), [is_filled.buffers()[1], *cells.buffers()[1:]]
