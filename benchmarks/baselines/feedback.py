@@ -11,6 +11,8 @@ from torch import Tensor
 import purlrec
 from purlrec.torch import PairSampler
 
+LOGGED_SHARE_OF_BATCH, RATED_SHARE_OF_BATCH = 0.1, 0.5
+
 
 class Batch(NamedTuple):
     """First some marked cells, which are logged or rated, and then cells from the whole grid."""
@@ -73,9 +75,9 @@ class Feedback:
     @classmethod
     def of(cls, logged: csr_array, rated: csr_array | None = None, device: str = "cpu") -> Self:
         """With θ = √(the item's positives / the most that an item has), as in Saito et al. 2020."""
-        positives = Marks(logged, 0.1, device)
+        positives = Marks(logged, LOGGED_SHARE_OF_BATCH, device)
         counts = positives.grid.sum(dim=0).clamp(min=1)
-        ratings = None if rated is None else Marks(rated, 0.5, device)
+        ratings = None if rated is None else Marks(rated, RATED_SHARE_OF_BATCH, device)
         return cls(positives, ratings, (counts / counts.max()).sqrt())
 
     @property

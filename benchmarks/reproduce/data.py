@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 from purlrec import datasets
 
 _KUAIREC_LABEL_RATE = 0.3
+_SPLIT_FILES = ("train", "test", "items")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +88,6 @@ def tiny() -> Dataset:
         return pd.DataFrame({"user": users, "item": items, "label": truth[users, items]})
 
     return _numbered("Tiny", rated(np.where(truth, 0.6, 0.3)), rated(0.4), np.arange(30))
-
-
-_SPLIT_FILES = ("train", "test", "items")
 
 
 def _held_folder(name: str) -> Path | None:

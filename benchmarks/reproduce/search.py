@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
+from baselines.feedback import LOGGED_SHARE_OF_BATCH, RATED_SHARE_OF_BATCH
 from baselines.method import Settings
 
 from reproduce.data import Dataset, positives
@@ -13,8 +14,8 @@ from reproduce.lab import Job, Lab
 from reproduce.runs import METHODS, train_and_test, validate
 from reproduce.store import Result, key_of
 
-# A batch is a tenth positives, so this makes an epoch about eight steps on any data set.
-_PAIRS_PER_POSITIVE = 10 / 8
+# It sets the batch size, so that one range of learning rates and epochs suits any data set.
+_STEPS_PER_EPOCH = 8
 
 
 @dataclass
@@ -46,9 +47,12 @@ class Row:
 def searched(dataset: Dataset, method: str, **given: object) -> Row:
     """A row whose settings are all open but the given ones."""
     kind = METHODS[method]
-    examples = dataset.train if kind.needs_ratings else positives(dataset.train)
-    pairs = len(examples) * (1 / 4 if kind.needs_ratings else _PAIRS_PER_POSITIVE)
-    start = {"backbone": "mf", "batch_size": 2 ** round(math.log2(pairs))} | kind.first_settings()
+    if kind.needs_ratings:
+        pairs_per_epoch = len(dataset.train) / RATED_SHARE_OF_BATCH
+    else:
+        pairs_per_epoch = len(positives(dataset.train)) / LOGGED_SHARE_OF_BATCH
+    batch_size = 2 ** round(math.log2(pairs_per_epoch / _STEPS_PER_EPOCH))
+    start = {"backbone": "mf", "batch_size": batch_size} | kind.first_settings()
     open_choices = {name: v for name, v in kind.choices.items() if name not in given}
     return Row(method, start | given, open_choices)
 
@@ -63,9 +67,8 @@ def complete(lab: Lab, dataset: Dataset, rows: list[Row]) -> list[Row]:
     """Search one setting at a time, and then test. All rows move together, to fill the pool."""
 
     def job(function: Callable[..., Result], method: str, **rest: object) -> Job:
-        return Job(
-            function, dataset, {"method": method, "most_epochs": lab.plan.most_epochs} | rest
-        )
+        arguments = {"method": method, "most_epochs": lab.plan.most_epochs}
+        return Job(function, dataset, arguments | rest)
 
     for step in count():
         candidates = [_candidates(row, step, lab) for row in rows]
