@@ -249,6 +249,19 @@ def test_overlapping_exports_count_each_event_once():
     assert_same_lists(twice, once)
 
 
+@pytest.mark.parametrize("days", [[TODAY, TODAY, TODAY + 60], [TODAY + 6000] * 3])
+def test_a_stray_date_in_an_update_is_refused(days):
+    with pytest.raises(InputError, match="jumps from 2024-03-1"):
+        copy(shop_model()).update(timed(dated([1, 2, 3], 7, days)))
+
+
+def test_an_update_may_follow_a_pause():
+    model = copy(shop_model())
+
+    with pytest.warns(purlrec.PurlrecWarning, match="clock has moved on by 61 days"):
+        model.update(timed(dated([1, 2, 3], 7, [TODAY + 60] * 3)))
+
+
 def test_an_update_without_times_is_refused_and_changes_nothing():
     model = copy(shop_model())
 

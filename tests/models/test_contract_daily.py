@@ -150,6 +150,26 @@ def test_replaying_an_update_or_the_fitted_log_changes_nothing(name, tmp_path):
     assert_same_lists(model, with_new_rows(name))
 
 
+def test_an_update_warns_of_users_who_have_only_new_items():
+    with pytest.warns(PurlrecWarning, match="1 user, such as 'zed', only items that are new"):
+        copy(trained("biasmc")).update(log_of(ann=["pan0", "x"], zed=["x", "y"]))
+
+
+def test_a_history_of_items_that_nobody_has_logged_gets_popular_items():
+    model = quick_model("biasmc").fit(two_tastes(), items=["wok"])
+
+    with pytest.warns(PurlrecWarning, match="Popular items were listed"):
+        lists = model.recommend(history=["wok"])
+
+    pd.testing.assert_frame_equal(lists, model.recommend("anonymous"))
+
+
+@pytest.mark.parametrize("history", [{"ann": PANS}, np.array([["ann", "pan0"]])])
+def test_a_history_of_another_shape_is_not_taken_for_a_basket(history):
+    with pytest.raises(InputError, match="cannot be read as a history"):
+        trained("biasmc").recommend(history=history)
+
+
 def test_an_update_says_when_a_refit_is_due():
     model = copy(trained("biasmc"))
     assert not any("refit" in warning for warning in with_new_rows("biasmc").warnings_)
@@ -180,7 +200,8 @@ def test_an_update_sums_weights_and_needs_them():
 def test_case_10_an_update_meets_ids_however_they_are_spelled():
     model = quick_model("neighbours").fit(log_of(a=[10, 2], b=[2, 33]))
 
-    model.update(pd.DataFrame({"user": ["a", "c"], "item": ["33.0", "x"]}))
+    with pytest.warns(PurlrecWarning, match="all item ids are now text"):
+        model.update(pd.DataFrame({"user": ["a", "c"], "item": ["33.0", "x"]}))
 
     assert list(model.items_.take(range(4))) == ["2", "x", "10", "33"]
     assert list(model.recommend("a")["item"]) == ["x"]

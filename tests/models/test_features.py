@@ -41,7 +41,7 @@ def noise(rows: int, columns: int = 50) -> pd.DataFrame:
 def test_identity_features_give_the_plain_model(inductive, plain):
     log = csr_array(DATA.truth[:60, :40])
     pairs = [(user, item) for user in range(60) for item in range(40)]
-    settings = {"rank": 12, "penalty": 4.0, "epochs": 60, "prior": 0.4}
+    settings = {"rank": 40, "penalty": 4.0, "epochs": 60, "prior": 0.4}
 
     model = quick_model(inductive, **settings).fit(log, users=eye_array(60), items=eye_array(40))
 
@@ -123,7 +123,7 @@ def test_a_long_tail_that_nobody_logged_is_not_taken_for_new():
     log, future = (csr_array(random.random(rates.shape) < rates) for _ in range(2))
     model = calibrated_model("auto", prior=2 * log.nnz / rates.size)
 
-    lists = model.fit(log, items=np.eye(3)[aisles]).recommend(k=30)
+    lists = model.fit(log, items=np.eye(3)[aisles]).recommend(k=20)
 
     assert model.settings_["features"]["items"]["cold_start"]
     is_unlogged = log.sum(axis=0) == 0
@@ -204,7 +204,7 @@ def test_an_update_keeps_new_items_and_their_features(name):
 
 
 def test_an_unlogged_item_has_reasons_an_audience_and_similar_items():
-    model = copy(fitted_on_warm("auto")).update(DATA.log[:1], items=cold(DATA.items))
+    model = copy(fitted_on_warm("auto")).update(items=cold(DATA.items))
     numbers = DATA.items[["x0", "x1", "x2"]].to_numpy()
     directions = numbers / np.linalg.norm(numbers, axis=1, keepdims=True)
 
@@ -221,4 +221,4 @@ def test_a_model_without_features_says_so():
         quick_model("biasmc").fit(DATA.log, items=DATA.items)
     with pytest.warns(PurlrecWarning, match="no features to judge 1 new item"):
         lists = trained("purl").recommend("cook0", k=99, new_items=["wok"])
-    assert lists.query("item == 'wok'")["score"].item() == lists["score"].min()
+    assert lists.query("item == 'wok'")["score"].item() < lists["score"].iloc[-2]

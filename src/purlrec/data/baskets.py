@@ -1,6 +1,6 @@
 """A history: a log of users whom a model has not seen, or one anonymous basket of items."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,11 @@ def read_history(source: Any, read_log: Callable[[Any], Log] = read) -> Log:
     if isinstance(source, Log) or issparse(source):
         return read_log(source)
     if not is_path(source) and kind_of(source) is None:
+        if isinstance(source, Mapping) or getattr(source, "ndim", 1) > 1:
+            raise InputError(
+                "A dict or a two-dimensional array cannot be read as a history. Give a table or a "
+                "list of (user, item), or a flat sequence of items for one basket."
+            )
         is_log = is_list_of_rows(source) and len(source) > 0
         return read_log(source) if is_log else _basket(as_ids(source))
     try:

@@ -35,7 +35,8 @@ def repair_days(days: np.ndarray) -> tuple[np.ndarray | None, list[str]]:
     if first == last:
         strays = int(np.count_nonzero(days != first))
         but = f", but for {counted(strays, 'row')} with a missing or outlying one" if strays else ""
-        return None, [f"every row has the time {date_text(first)}{but}, so time is not used."]
+        only = f"every row has the time {date_text(first)}{but}"
+        return None, [f"{only}. That serves an update, but in a fit time is not used."]
     notes = [
         *_outlier_notes(days[days < first], first, "before"),
         *_outlier_notes(days[days > last], last, "after"),

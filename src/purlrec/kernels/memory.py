@@ -6,6 +6,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+CGROUP = Path("/sys/fs/cgroup")
+
 
 def usable_bytes() -> float:
     """The least of the machine's, the container's and the process's limits.
@@ -19,6 +21,7 @@ def usable_bytes() -> float:
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
         if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
             limits.append(limit)
-    with suppress(OSError, ValueError):  # No such file, or the limit is "max".
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # No such file, or the limit is "max".
+            limits.append(int((CGROUP / name).read_text()))
     return min(limits)

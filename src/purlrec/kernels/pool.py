@@ -10,9 +10,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise, repeat
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit re
 from threadpoolctl import ThreadpoolController
 
 from purlrec.kernels.compiler import Ints
+from purlrec.kernels.memory import CGROUP
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -29,11 +30,12 @@ def usable_cores() -> int:
     """The cores that this process may use, counting a container's CPU quota."""
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return max(1, min(cores, math.ceil(int(quota) / int(period))))
-    except (OSError, ValueError):  # No such file, or the quota is "max".
-        return cores
+    # Control groups of version 2, and of version 1. With no quota it is "max", or −1.
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((CGROUP / n).read_text() for n in names).split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
 
 
 @cache

@@ -19,7 +19,7 @@ from purlrec.models.sides import Side
 from purlrec.prior.calibration import Calibration, capped
 from purlrec.prior.estimate import PriorEstimate
 from purlrec.scoring.popular import Popular, WithFallback
-from purlrec.scoring.scorer import Scorer, Switched, row_counts, stored_at
+from purlrec.scoring.scorer import Scorer, Switched, column_counts, row_counts, stored_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +76,14 @@ class Fitted:
     def scores_unlogged_items(self) -> bool:
         """Whether features stand in for an item's positives."""
         return self.cold_items is not None or getattr(self.trained, "item_map", None) is not None
+
+    @cached_property
+    def telling_items(self) -> np.ndarray:
+        """Which items say something of a user who has them."""
+        is_telling = column_counts(self.log) > 0
+        if getattr(self.trained, "item_map", None) is not None:
+            is_telling |= row_counts(self.item_features) > 0
+        return is_telling
 
     def is_described(self, rows: Ints) -> np.ndarray:
         """Which users have no history, and features that stand in for it."""

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from purlrec.data.ids import as_ids
+from purlrec.data.ids import Vocabulary, as_ids
 from purlrec.data.log import Log, cells_of
 from purlrec.data.merging import Rows
 from purlrec.data.text import counted
+from purlrec.data.timeline import date_text
 from purlrec.errors import InputError, warn
+from purlrec.models.abilities.base import Change
 from purlrec.models.fitted import Fitted
 from purlrec.models.ledger import Ledger
 from purlrec.scoring.moves import Move
+from purlrec.scoring.scorer import row_counts
 
 REFIT_DUE = "A refit is due"
 
@@ -38,6 +41,8 @@ def usable_rows(new: Log, fitted: Fitted) -> Log:
                 "their column with --time-col (time_col= in `purlrec.read`)."
             )
         rows = rows.on_day(new.only_day)
+    if old.events is not None and rows.days is not None:
+        _check_clock(rows.days, old.events.days, new.account.source)
     if old.weights is None and rows.weights is not None:
         warn("The model was fitted without weights, so those of the new rows had no effect.")
         rows = rows._replace(weights=None)
@@ -47,6 +52,34 @@ def usable_rows(new: Log, fitted: Fitted) -> Log:
             "their column with --weight-col (weight_col= in `purlrec.read`)."
         )
     return replace(rows.to_log(new.users, new.items, new.account), titles=new.titles)
+
+
+def _check_clock(days: np.ndarray, old_days: np.ndarray, source: str) -> None:
+    """One mistyped year would make every other row look ancient, and the clock never goes back."""
+    now, span = old_days.max(), np.ptp(old_days)
+    rising = np.append(now, np.sort(days.clip(min=now)))
+    silences, shares_after = np.diff(rising), np.arange(len(days), 0, -1) / len(days)
+    # Most of the rows may follow a long pause. A few that do so on their own are strays.
+    longest = np.where(shares_after > 0.5, max(365, span), max(30, span / 2))
+    if (silences > longest).any():
+        first = int(np.argmax(silences > longest))
+        raise InputError(
+            f"{source} jumps from {date_text(rising[first])} to {date_text(rising[first + 1])}, "
+            "which would make all earlier rows look old. If that date is a mistake, mend it or "
+            "leave it out with --where. If it is right, fit the model again."
+        )
+
+
+def warn_of_strangers(change: Change, users: Vocabulary) -> None:
+    """Nothing ties users to the earlier ones if they share no item with them."""
+    has_earlier_item = change.log @ (change.items.origins >= 0) > 0
+    apart = np.flatnonzero((row_counts(change.added) > 0) & ~has_earlier_item)
+    if len(apart):
+        warn(
+            f"The new rows give {counted(len(apart), 'user')}, such as "
+            f"{users.take(apart[:1]).tolist()[0]!r}, only items that are new too. Expect little "
+            "from their lists until they take other items."
+        )
 
 
 def merge(old: Log, new: Log, wider: Fitted, users: Move, items: Move) -> Merged:

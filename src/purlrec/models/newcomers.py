@@ -21,6 +21,8 @@ from purlrec.scoring.popular import Popular
 from purlrec.scoring.scorer import Scorer, column_counts, row_counts
 from purlrec.solvers.analogues import Analogues
 
+_NO_IDS = as_ids([])
+
 
 def with_newcomers(fitted: Fitted, users: Any, items: Any, pool: Pool) -> tuple[Fitted, Move]:
     """The same model on a wider grid, and where its items went. Known ids keep their features."""
@@ -49,7 +51,7 @@ def widened(
 
 def read_side(source: Any, role: str, side: Side | None, title_col: str | None) -> SideTable:
     if source is None:
-        return SideTable(as_ids([]), None, None, [], [])
+        return SideTable(_NO_IDS, None, None, [], [])
     table = read_more(source, role, None if side is None else side.features.encoding, title_col)
     for message in table.warnings:
         warn(message)
@@ -60,21 +62,24 @@ def on_wider_grid(
     fitted: Fitted,
     users: SideTable,
     items: SideTable,
-    logged: tuple[np.ndarray, np.ndarray] | None = None,
+    logged: tuple[np.ndarray, np.ndarray] = (_NO_IDS, _NO_IDS),
+    replaces_features: bool = False,
 ) -> tuple[Fitted, Move, Move]:
     """Moves the ids, the log, the features and the titles. The Scorers are left to the caller.
 
-    An update gives the users and the items that it has `logged`, and may change known features.
+    `logged` has more users and more items for the grid.
     """
 
     def merged(side: Side | None, table: SideTable) -> Side | None:
         if side is None or table.features is None:
             return side
         older, newer = side.features, table.features
-        return replace(side, features=older.merged(newer) if logged else newer.merged(older))
+        return replace(
+            side, features=older.merged(newer) if replaces_features else newer.merged(older)
+        )
 
-    all_users, user_move = _grown(fitted.users, [*(logged or ())[:1], users.ids])
-    all_items, item_move = _grown(fitted.items, [*(logged or ())[1:], items.ids])
+    all_users, user_move = _grown(fitted.users, [logged[0], users.ids], "user")
+    all_items, item_move = _grown(fitted.items, [logged[1], items.ids], "item")
     titles = fitted.titles
     if titles is not None and items.titles is not None:
         titles = titles.merged(items.titles)
@@ -91,10 +96,15 @@ def on_wider_grid(
     return wider, user_move, item_move
 
 
-def _grown(vocabulary: Vocabulary, additions: list[np.ndarray]) -> tuple[Vocabulary, Move]:
+def _grown(
+    vocabulary: Vocabulary, additions: list[np.ndarray], role: str
+) -> tuple[Vocabulary, Move]:
     places = Move.none(len(vocabulary)).places
     for ids in additions:
+        were_numbers = as_ids(vocabulary).dtype != object
         vocabulary, further = vocabulary.including(ids)
+        if were_numbers and as_ids(vocabulary).dtype == object:
+            warn(f"Some new {role} ids are not whole numbers, so all {role} ids are now text.")
         places = further[places]
     return vocabulary, Move(places, len(vocabulary))
 
@@ -142,5 +152,5 @@ def _warn_of_unscored(fitted: Fitted, items: Move) -> None:
         example = fitted.items.take(np.flatnonzero(is_unscored)[:1]).tolist()[0]
         warn(
             f"The model has no features to judge {counted(int(is_unscored.sum()), 'new item')} by, "
-            f"such as {example!r}, so expect them low in every list."
+            f"such as {example!r}, so their scores say nothing."
         )

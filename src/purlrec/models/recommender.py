@@ -58,7 +58,7 @@ class Recommender(Answerer):
         self._frame_kind, self._format_version = log.frame_kind, FORMAT_VERSION
         return self
 
-    def update(self, log: Any, *, users: Any = None, items: Any = None) -> Self:
+    def update(self, log: Any = None, *, users: Any = None, items: Any = None) -> Self:
         """Add new rows, users and items to the model, with no search and no new calibration.
 
         It warns when a refit is due, and adds nothing if it has had the same rows before. If it
@@ -69,7 +69,9 @@ class Recommender(Answerer):
             users: A table of users, whose features are added or replaced.
             items: Likewise for items.
         """
-        whole, log = self._whole, read(log)
+        if log is None and users is None and items is None:
+            raise InputError("An update needs something new. Give a log, --users or --items.")
+        whole, log = self._whole, None if log is None else read(log)
         with Pool(self.threads) as pool:
             self._fitted = updated(self, whole, log, users, items, pool)
         self._format_version = FORMAT_VERSION

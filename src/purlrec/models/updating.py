@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from purlrec.data.ids import as_ids
 from purlrec.data.log import Log
 from purlrec.data.merging import fingerprint
@@ -20,28 +22,34 @@ from purlrec.models.merging import (
     refit_warnings,
     rescaled_to,
     usable_rows,
+    warn_of_strangers,
 )
 from purlrec.models.newcomers import on_wider_grid, read_side, with_cold_start_moved
 from purlrec.scoring.low_rank import FeatureFactors
 
 
 def updated(
-    model: Learner, whole: WholeModel, new: Log, users: Any, items: Any, pool: Pool
+    model: Learner, whole: WholeModel, new: Log | None, users: Any, items: Any, pool: Pool
 ) -> Fitted:
     fitted, old = whole.fitted, whole.fitted.rows()
-    new = usable_rows(new, fitted)
     ledger = fitted.ledger or Ledger.of(old, None)
-    mark, marks = fingerprint(new), ledger.fingerprints or [fingerprint(old)]
-    if mark in marks:
-        warn(f"The model has had the rows of {new.account.source} already, so none was added.")
+    marks = ledger.fingerprints or [fingerprint(old)]
+    if new is not None:
+        new = usable_rows(new, fitted)
+        if (mark := fingerprint(new)) in marks:
+            warn(f"The model has had the rows of {new.account.source} already, so none was added.")
+            new = None
+        else:
+            marks = [*marks, mark]
+    if new is None:
         if users is None and items is None:
             return fitted
-        new = new.select(new.counts.data < 0)
+        new = old.select(np.zeros(old.positives, bool))
 
     user_table = read_side(users, "user", fitted.user_side, None)
     item_table = read_side(items, "item", fitted.item_side, fitted.title_column)
     logged = as_ids(new.users), as_ids(new.items)
-    wider, *moves = on_wider_grid(fitted, user_table, item_table, logged)
+    wider, *moves = on_wider_grid(fitted, user_table, item_table, logged, replaces_features=True)
     log, added = merge(old, new, wider, *moves)
     weights = model._own_weights(log, ledger.usual_amount)
     wider = rescaled_to(replace(wider, log=weights), log)
@@ -49,6 +57,7 @@ def updated(
     fitting = Fitting(weights, int(model.seed), pool, timed_log=log if log.events else None)
     fitting.user_features, fitting.item_features = wider.user_features, wider.item_features
     change = Change(*moves, weights, added.counts, wider.user_features, wider.item_features)
+    warn_of_strangers(change, wider.users)
     trained = model._update(fitted, wider.settings, change, fitting)
     wider = with_cold_start_moved(wider, *moves, pool, keep_analogues=items is None)
     if wider.cold_items is not None:
@@ -57,7 +66,7 @@ def updated(
         evidence = replace(wider.cold_items.evidence, inductive=inductive)
         wider = replace(wider, cold_items=replace(wider.cold_items, evidence=evidence))
 
-    ledger = ledger.with_rows(log, [*marks, mark])
+    ledger = ledger.with_rows(log, marks)
     titles = wider.titles
     if new.titles is not None:
         # The commonest title of the whole log should not yield to that of a day's rows.

@@ -33,6 +33,8 @@ def visitors_of(
             f"such as {history.items.take(unknown[:1]).tolist()[0]!r}."
         )
     rows, ledger = rows.take(is_known), fitted.ledger
+    # Items that nobody else has logged say nothing, and a history of only those is as good as none.
+    rows = rows.take(np.isin(rows.users, rows.users[fitted.telling_items[rows.items]]))
     if ledger is None or ledger.weights is None:
         if rows.weights is not None:
             warn("The model was fitted without weights, so the history's had no effect.")

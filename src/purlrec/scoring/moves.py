@@ -41,7 +41,7 @@ def moved(matrix: csr_array, rows: Move, columns: Move) -> csr_array:
 
 @dataclass(frozen=True, eq=False)
 class Regridded(Scorer):
-    """A Scorer of the old grid. The items that it lacks score as its worst."""
+    """A Scorer of the old grid. The items that it lacks score just below its worst."""
 
     scorer: Scorer
     users: Move
@@ -54,6 +54,8 @@ class Regridded(Scorer):
     def scores(self, queries: Queries) -> Floats:
         rows = np.where(queries.rows >= 0, self.users.origins[queries.rows], -1)
         known = self.scorer.scores(Queries(queries.history[:, self.items.places], rows))
-        scores = np.repeat(known.min(axis=1, keepdims=True), self.items.size, axis=1)
+        scores = np.repeat(
+            np.nextafter(known.min(axis=1, keepdims=True), -np.inf), self.items.size, axis=1
+        )
         scores[:, self.items.places] = known
         return scores

@@ -17,7 +17,8 @@ from purlrec.kernels.selection import largest_columns
 from purlrec.solvers.neighbours import rescaled
 
 _MOST_ANCHORS = 30_000
-_NEAREST = 100
+_ANALOGUES = 200
+_LOOKALIKES = 100
 _RIDGE = 1.0
 _ROWS_PER_BLOCK = 128
 _DENSE = 0.25
@@ -62,7 +63,8 @@ class Analogues:
 
     def regress(self, features: csr_array) -> csr_array:
         """For each row of `features`, the weight of each row of the side."""
-        nearest, weights = self._nearest(Vectors.of(unit_rows(features), self._vectors.is_dense))
+        vectors = Vectors.of(unit_rows(features), self._vectors.is_dense)
+        nearest, weights = self._nearest(vectors, _ANALOGUES)
         for near, row in zip(nearest, weights, strict=True):
             alike = self._vectors.take(near[row > 0])
             kernel = alike.products(alike) + _RIDGE * np.eye(len(alike.dense))
@@ -77,7 +79,7 @@ class Analogues:
         """From each logged row to those nearest to it, itself included."""
 
         def nearest(rows: slice) -> csr_array:
-            return self._matrix(*self._nearest(self._vectors.take(rows)))
+            return self._matrix(*self._nearest(self._vectors.take(rows), _LOOKALIKES))
 
         blocks = even_blocks(len(self._anchors), _ROWS_PER_BLOCK)
         found = vstack([*pool.map(nearest, blocks), csr_array((1, self._size), dtype=np.float32)])
@@ -85,9 +87,9 @@ class Analogues:
         positions[self._anchors] = np.arange(len(self._anchors))
         return found[positions]
 
-    def _nearest(self, vectors: Vectors) -> tuple[Ints, Floats]:
+    def _nearest(self, vectors: Vectors, count: int) -> tuple[Ints, Floats]:
         cosines = vectors.products(self._vectors)
-        nearest = largest_columns(cosines, min(_NEAREST, len(self._anchors)))
+        nearest = largest_columns(cosines, min(count, len(self._anchors)))
         return nearest, np.take_along_axis(cosines, nearest, axis=1).clip(min=0)
 
     def _matrix(self, nearest: Ints, values: Floats) -> csr_array:

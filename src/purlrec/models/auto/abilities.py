@@ -28,7 +28,7 @@ _QUICK_EASE = 4000
 
 class AutoAbilities(Abilities):
     def __init__(self, fitted: Fitted) -> None:
-        super().__init__("This Auto model, which kept no part that could,")
+        super().__init__("The parts that this Auto model kept")
         assert isinstance(fitted.trained, Combined)
         self._fitted, self._combined = fitted, fitted.trained
         self._settings = fitted.settings["parts"]

@@ -17,6 +17,8 @@ from purlrec.models.sides import Side
 from purlrec.prior.calibration import Calibration
 from purlrec.scoring.scorer import column_counts
 
+_TAIL_HEAVINESS = 3
+
 
 def useful_side(side: Side, role: str, fitting: Fitting) -> Side | None:
     if side.used_columns:
@@ -88,15 +90,12 @@ def _promise(counts: Ints) -> float:
     """A catalogue's unlogged items may be new, or just the far end of its long tail.
 
     With n₁ items logged once and n₂ twice, a geometric tail leaves n₁²/n₂ unlogged by chance, and
-    by Good and Turing's rule these are due n₁ rows between them. Any others are taken to be new.
+    real tails a few times that. By Good and Turing's rule these are due n₁ rows between them. Any
+    others are taken to be new.
     """
     unlogged, once, twice = np.bincount(counts, minlength=3)[:3].astype(float)
-    by_chance = min(once * (once - 1) / (twice + 1), unlogged)
-    return (
-        min((unlogged - by_chance + once / counts[counts > 0].mean()) / unlogged, 1)
-        if unlogged
-        else 1
-    )
+    new = max(unlogged - _TAIL_HEAVINESS * once * (once - 1) / (twice + 1), 0)
+    return min((new + once / counts[counts > 0].mean()) / max(unlogged, 1), 1)
 
 
 def _chance_per_rate(fitted: Fitted, fitting: Fitting) -> float:
