@@ -1,0 +1,165 @@
+"""Time to the same accuracy against Spark ML's implicit ALS, and against one machine.
+
+PURLREC_DATA=FOLDER python benchmarks/spark_race.py race gowalla als=2 als=5 ours=1 ours=15
+python benchmarks/spark_race.py tune generated
+
+Each run names a trainer and its number of sweeps. One machine runs beside each of ours.
+`tune` prints the settings that stand in LOGS. It sees a fold of the training log, and no test set.
+For the generated log, it takes one with a tenth of the users, items and rows.
+"""
+
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from generated import power_law_log
+from pyspark.ml.recommendation import ALS
+from report import data_folder, print_header, print_row
+from scipy.sparse import csr_array
+from spark_common import session, write_log
+
+import purlrec
+import purlrec.spark
+from purlrec.evaluation.holdout import make_holdout
+from purlrec.kernels.least_squares import improve_rows
+from purlrec.kernels.pool import Pool
+from purlrec.models.completion import choose_biased, train_biased
+from purlrec.models.fitting import Fitting
+from purlrec.models.folds import Fold, Folds
+from purlrec.models.search import Search, scaled
+from purlrec.scoring.low_rank import LowRank
+from purlrec.spark.tables import matrix_in
+
+RANK = 64
+JUDGED_CELLS = 1_300_000_000
+
+
+def gowalla():
+    folder = data_folder() / "splits" / "gowalla"
+    holdout = make_holdout(purlrec.read(folder / "train.csv.gz"), folder / "test.csv.gz")
+    train, cells = holdout.train.counts.sign(), np.divmod(holdout.positives, holdout.width)
+    test = csr_array((np.ones(len(cells[0])), cells), (train.shape[0], holdout.width))
+    return train, test[:, : train.shape[1]]
+
+
+def generated(shrunk=1):
+    sizes = (size // shrunk for size in (1_000_000, 100_000, 22_300_000))
+    fold = Folds(power_law_log(*sizes), seed=1, symmetric=False)[0]
+    return fold.train, fold.held_out
+
+
+LOGS = {
+    "gowalla": (gowalla, {"alpha": 0.975, "penalty": 3.02}, {"alpha": 30.0, "regParam": 0.1}),
+    "generated": (generated, {"alpha": 0.958, "penalty": 37.5}, {"alpha": 30.0, "regParam": 2.7}),
+}
+
+
+def als_on_one_machine(log, settings, fitting):
+    """Spark's objective, whose ridge grows with a row's positives. Tuning on Spark takes hours."""
+    sides = [log, log.T.tocsr()]
+    random = np.random.default_rng(0)
+    factors = [random.standard_normal((n, RANK), np.float32) / RANK**0.5 for n in log.shape]
+    for half in range(2 * settings["epochs"]):
+        side, rows = half % 2, sides[half % 2]
+        diagonal, rotation = np.linalg.eigh(factors[1 - side].T @ factors[1 - side])
+        factors = [part @ rotation for part in factors]
+        degrees = np.diff(rows.indptr)
+        order = np.argsort(degrees, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(degrees[order])) + 1):
+            own, part = factors[side][group], rows[group]
+            shared = diagonal + np.float32(settings["regParam"] * max(degrees[group[0]], 1))
+            weights = np.full(part.nnz, 1 + settings["alpha"], np.float32)
+            improve_rows(own, part.indptr, part.indices, weights, 1.0, factors[1 - side], shared, 3)
+            factors[side][group] = own
+    return LowRank(*factors)
+
+
+def tune(name):
+    with Pool(None) as pool:
+        train, _ = gowalla() if name == "gowalla" else generated(shrunk=10)
+        fitting = Fitting(train, 0, pool)
+        print("BiasMC", choose_biased(Search(fitting, train_biased), fitting, RANK, None, None))
+        start = {"alpha": 30.0, "regParam": 0.1, "epochs": 6}
+        moves = [scaled("regParam", 3), scaled("alpha", 3)]
+        print("ALS", Search(fitting, als_on_one_machine).climb(start, moves))
+    for trial in fitting.tried:
+        print(trial)
+
+
+def timed(work):
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def placed(frame, rows):
+    """A DataFrame of ids and factors as a matrix."""
+    ids, factors = frame.toArrow().columns
+    matrix = np.zeros((rows, RANK), np.float32)
+    matrix[ids.to_numpy()] = matrix_in(factors, RANK)
+    return matrix
+
+
+def spark_als(frame, shape, settings, iterations):
+    # As many blocks as cores, which gives it the least to shuffle.
+    als = ALS(rank=RANK, implicitPrefs=True, maxIter=iterations, seed=0, **settings)
+    model, seconds = timed(partial(als.setNumBlocks(2).fit, frame.selectExpr("*", "1F AS rating")))
+    factors = model.userFactors, model.itemFactors
+    return LowRank(*map(placed, factors, shape)), seconds
+
+
+def ours(frame, shape, settings, sweeps):
+    model, seconds = timed(partial(purlrec.spark.BiasMC(**fixed(settings, sweeps)).fit, frame))
+    scorer = LowRank(*map(placed, model.factors(), shape))
+    model.release()
+    return scorer, seconds
+
+
+def one_machine(folder, shape, settings, sweeps):
+    model, seconds = timed(partial(purlrec.BiasMC(**fixed(settings, sweeps)).fit, folder))
+    factors = model.user_factors_, model.item_factors_
+    matrices = (f.reindex(range(n), fill_value=0) for f, n in zip(factors, shape, strict=True))
+    return LowRank(*(np.ascontiguousarray(matrix, np.float32) for matrix in matrices)), seconds
+
+
+def fixed(settings, sweeps):
+    """Like ALS, it searches nothing and gives no probabilities."""
+    return settings | {"rank": RANK, "epochs": sweeps, "prior": 1.0, "probabilities": False}
+
+
+def race(name, *runs):
+    load, our_settings, als_settings = LOGS[name]
+    train, test = load()
+    judges = np.flatnonzero(np.diff(test.indptr) * np.diff(train.indptr))
+    judges = judges[:: len(judges) * train.shape[1] // JUDGED_CELLS + 1]
+
+    def judged(label, fit, log, settings, sweeps):
+        scorer, seconds = fit(log, train.shape, settings, sweeps)
+        with Pool(None) as pool:
+            ndcg = Fold(train, test, judges, judges).ndcg(scorer, pool)
+        print_row(label, sweeps, f"{ndcg:.4f}", f"{seconds:.1f}")
+
+    memory = {"spark.driver.memory": "6g", "spark.driver.maxResultSize": "0"}
+    with TemporaryDirectory() as scratch, session(settings=memory) as spark:
+        write_log(train, folder := Path(scratch, "log"))
+        frame = spark.read.parquet(str(folder))
+        # Starts Python's workers, and lets Java compile its hot loops, for both sides alike.
+        few = frame.where("user < 3000")
+        spark_als(few, train.shape, als_settings, 1)
+        purlrec.spark.BiasMC(numBlocks=2, **fixed(our_settings, 1)).fit(few).release()
+        purlrec.BiasMC(**fixed(our_settings, 1)).fit(train[:3000])
+
+        print("Spark's LAPACK:", spark._jvm.dev.ludovic.netlib.lapack.LAPACK.getInstance())
+        print_header(f"{name}: {train.nnz:,} rows", "trainer", "sweeps", "NDCG@20", "seconds")
+        for trainer, _, sweeps in (run.partition("=") for run in runs):
+            if trainer == "als":
+                judged("Spark ML ALS", spark_als, frame, als_settings, int(sweeps))
+            else:
+                judged("purlrec.spark", ours, frame, our_settings, int(sweeps))
+                judged("one machine", one_machine, folder, our_settings, int(sweeps))
+
+
+if __name__ == "__main__":
+    {"tune": tune, "race": race}[sys.argv[1]](*sys.argv[2:])
