@@ -11,6 +11,7 @@ import subprocess
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import cycle, takewhile
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from markdown_it import MarkdownIt
 from running_server import RunningServer
 
 from purlrec import Auto, PurlrecWarning
+from purlrec.models.pilot import pilot_estimate
 
 ROOT = Path(__file__).parents[2]
 # These are slow or need a network, and CI itself or another test runs them.
@@ -107,7 +109,11 @@ class Reader:
 def follow(run, tmp_path, monkeypatch):
     """Run a page, or its part above the text `until`, given the `names` that it assumes."""
     monkeypatch.chdir(tmp_path)
-    # The search over Auto's settings would take most of the time, and has tests of its own.
+    # The searches over settings would take most of the time, and have tests of their own.
+    quick_pilot = partial(
+        pilot_estimate, settings=QUICK_SETTINGS["biasmc"] | {"solver": "factored"}
+    )
+    monkeypatch.setattr("purlrec.models.estimation.pilot_estimate", quick_pilot)
     monkeypatch.setattr(Auto, "_given_to_parts", QUICK_SETTINGS["auto"])
 
     def follow_page(page: str, until: str | None = None, **names) -> Reader:
