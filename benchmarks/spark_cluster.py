@@ -85,7 +85,8 @@ def wait_for_workers(page, count):
 
 def executor_of(worker):
     """The process that this worker of ours started."""
-    listing = subprocess.run(["pgrep", "-P", str(worker.pid)], capture_output=True, text=True)
+    command = ["pgrep", "-x", "-P", str(worker.pid), "java"]
+    listing = subprocess.run(command, capture_output=True, text=True)
     (pid,) = listing.stdout.split()
     return int(pid)
 
@@ -113,11 +114,9 @@ def fitted_factors(frame, path):
     return np.vstack([local.user_factors_, local.item_factors_]), time.perf_counter() - start
 
 
-def failed_tasks(context):
-    tracker = context.statusTracker()
-    jobs = map(tracker.getJobInfo, tracker.getJobIdsForGroup())
-    stages = map(tracker.getStageInfo, {stage for job in jobs for stage in job.stageIds})
-    return sum(stage.numFailedTasks for stage in stages if stage is not None)
+def lost_executors(context):
+    store = context._jsc.sc().statusStore()
+    return store.executorList(False).size() - store.executorList(True).size()
 
 
 def main(folder):
@@ -126,18 +125,18 @@ def main(folder):
     settings = {"spark.checkpoint.dir": str(checkpoints), "spark.executor.memory": "1g"}
     with cluster(folder) as (master, workers), session(master, settings) as spark:
         frame, context = spark.read.parquet(str(folder / "log")), spark.sparkContext
-        print_header(master, "fit", "seconds", "failed tasks", "largest change", "left behind")
+        print_header(master, "fit", "seconds", "lost executors", "largest change", "left behind")
         calm, seconds = fitted_factors(frame, folder / "calm.purl")
-        print_row("undisturbed", f"{seconds:.0f}", failed_tasks(context), "", "")
+        print_row("undisturbed", f"{seconds:.0f}", lost_executors(context), "", "")
 
         target = context, workers[0], checkpoints, killed
         threading.Thread(target=kill_in_mid_fit, args=target, daemon=True).start()
         shaken, seconds = fitted_factors(frame, folder / "shaken.purl")
-        change, failures = float(np.abs(shaken - calm).max()), failed_tasks(context)
+        change, lost = float(np.abs(shaken - calm).max()), lost_executors(context)
         left = context._jsc.getPersistentRDDs().size() + len(list(checkpoints.glob("*/*")))
-        print_row("an executor killed", f"{seconds:.0f}", failures, change, left)
-        if not killed or not failures:
-            sys.exit("No running task was hit, so this run shows nothing. Run it again.")
+        print_row("an executor killed", f"{seconds:.0f}", lost, f"{change:g}", left)
+        if not killed or not lost:
+            sys.exit("No executor was lost in mid-fit, so this run shows nothing. Run it again.")
         if change or left:
             sys.exit(1)
 

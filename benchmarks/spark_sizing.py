@@ -3,12 +3,12 @@
 python benchmarks/spark_sizing.py [measured] [on_paper]
 """
 
-import multiprocessing
-import os
+import json
 import re
+import subprocess
+import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -97,7 +97,6 @@ def drive(master, folder, checkpoints):
 
 def measured():
     print_header(f"GB, for {ITEMS:,} items", "rows", "what", "measured", "formula")
-    spawn = multiprocessing.get_context("spawn")
     with TemporaryDirectory() as scratch, cluster(Path(scratch), "2g") as (master, _):
         for users in (55_000, 550_000):
             log = power_law_log(users, ITEMS, 20 * users)
@@ -105,11 +104,10 @@ def measured():
             degrees = np.diff(log.indptr), np.bincount(log.indices)
             sent = (copies(side, BLOCKS).sum() for side in degrees)
             expected = formulas(users, ITEMS, log.nnz, *sent, BLOCKS, RANK)
-            with ProcessPoolExecutor(1, spawn) as driver:
-                job = driver.submit(drive, master, str(folder), os.path.join(scratch, "kept"))
-                for what, size in job.result().items():
-                    formula = expected[what] / 1e9 if what in expected else ""
-                    print_row(f"{log.nnz:,}", what, size / 1e9, formula)
+            command = [sys.executable, __file__, "drive", master, folder, Path(scratch, "kept")]
+            for what, size in json.loads(subprocess.check_output(command)).items():
+                formula = expected[what] / 1e9 if what in expected else ""
+                print_row(f"{log.nnz:,}", what, size / 1e9, formula)
 
 
 def on_paper():
@@ -123,4 +121,7 @@ def on_paper():
 
 
 if __name__ == "__main__":
-    run_parts(measured, on_paper)
+    if sys.argv[1:2] == ["drive"]:
+        print(json.dumps(drive(*sys.argv[2:])))
+    else:
+        run_parts(measured, on_paper)
