@@ -92,6 +92,13 @@ def test_an_archive_that_expands_too_far_is_refused(write, monkeypatch, packer):
         read(write(PACKERS[packer](CSV + b"1,a\n" * 500_000)))
 
 
+def test_expansion_is_judged_before_the_end_is_reached(write, monkeypatch):
+    monkeypatch.setattr("purlrec.data.files.limits._ALWAYS_ALLOWED_BYTES", 1000)
+    padding = gzip.compress(np.random.default_rng(0).bytes(1_000_000), compresslevel=0)
+    with pytest.raises(InputError, match="over 200 times its size"):
+        read(write(gzip.compress(b"1,a\n" * 10_000_000) + padding))
+
+
 def test_a_sheet_has_titles_margins_dates_and_exact_numbers(write):
     rows = [
         ["Orders"],

@@ -13,6 +13,7 @@ from purlrec.data.log import Log, cells_of, count_cells
 from purlrec.data.positives import FILTERED, RowTests, no_rows_error
 from purlrec.data.table import Table
 from purlrec.data.text import counted
+from purlrec.data.text_index import at_least
 from purlrec.data.time_column import TimeColumn
 from purlrec.data.timeline import Events
 from purlrec.data.traps import UnusedColumns, id_warnings
@@ -52,8 +53,7 @@ class _Collected:
         self._users, self._items = (IdColumn(table, columns[role]) for role in ("user", "item"))
         self._times = TimeColumn(table, columns["time"]) if "time" in columns else None
         self._titles = TitleColumn() if "title" in columns else None
-        # A bytearray grows in place, where a list of arrays would need twice the room to be joined.
-        self._pairs, self._weights = bytearray(), bytearray()
+        self._pairs, self._weights, self._count = np.zeros(0, np.int64), np.zeros(0), 0
 
     def selection(self) -> dict[str, str]:
         title = {"title": self._table.id_sql(self._columns["title"])} if self._titles else {}
@@ -61,9 +61,12 @@ class _Collected:
 
     def append(self, kept: pa.RecordBatch, first_row: int, keep: pa.BooleanArray) -> None:
         item_codes = self._items.codes(kept["item"])
-        self._pairs += packed(self._users.codes(kept["user"]), item_codes).data
+        start, self._count = self._count, self._count + kept.num_rows
+        self._pairs = at_least(self._pairs, self._count)
+        self._pairs[start : self._count] = packed(self._users.codes(kept["user"]), item_codes)
         if "weight" in self._columns:
-            self._weights += kept["weight"].to_numpy().data
+            self._weights = at_least(self._weights, self._count)
+            self._weights[start : self._count] = kept["weight"].to_numpy()
         if self._times:
             self._times.append(kept, first_row + np.flatnonzero(keep))
         if self._titles:
@@ -71,9 +74,9 @@ class _Collected:
 
     def to_log(self, account: Account) -> Log:
         (users, user_rows), (items, item_rows) = self._users.finish(), self._items.finish()
-        cells = np.frombuffer(self._pairs, np.int64)
+        cells = self._pairs[: self._count]
         in_halves(partial(_codes_to_cells, user_rows, item_rows), cells)
-        weights = np.frombuffer(self._weights) if "weight" in self._columns else None
+        weights = self._weights[: self._count] if "weight" in self._columns else None
         events = only_day = None
         if self._times:
             times = self._times.read()

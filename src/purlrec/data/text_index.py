@@ -56,8 +56,8 @@ class TextIndex:
             wider = np.zeros((1 << int(count / _FULLEST).bit_length(), SLOT_WORDS), np.int64)
             spread_slots(self._slots, wider)
             self._slots = wider
-        self._offsets = _at_least(self._offsets, count)
-        self._bytes = _at_least(self._bytes, self._offsets[self._count] + more_bytes)
+        self._offsets = at_least(self._offsets, count)
+        self._bytes = at_least(self._bytes, self._offsets[self._count] + more_bytes)
 
 
 def rough_order(texts: pa.Array) -> np.ndarray:
@@ -81,7 +81,8 @@ def _unpacked(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return padded, offsets - offsets[0]
 
 
-def _at_least(array: np.ndarray, size: int) -> np.ndarray:
+def at_least(array: np.ndarray, size: int) -> np.ndarray:
+    """The array, or a longer copy whose spare room takes no memory until it is written."""
     if len(array) >= size:
         return array
     larger = np.zeros(2 * size, array.dtype)

@@ -145,6 +145,8 @@ def _members(archive: Stream, path: Path) -> dict[str, Stream]:
     with explained(archive.name), zipfile.ZipFile(path) as opened:
         members = [member for member in opened.infolist() if not member.filename.endswith("/")]
     check_expansion(archive.name, archive.stored_bytes, sum(m.file_size for m in members))
+    for member in members:
+        check_expansion(archive.name, member.compress_size, member.file_size)
     return {
         member.filename: Stream(
             f"{printable(member.filename)} in {archive.name}",

@@ -19,7 +19,7 @@ from purlrec.kernels.delimited import UNCLOSED_QUOTE
 
 _HEAD_BYTES = 200_000
 _HEAD_LINES = 50
-_MOST_HEAD_BYTES = 8_000_000
+_MOST_HEAD_BYTES = 4_000_000
 _FILLED_LINE = re.compile(rb"(?:^|[\r\n])(?!#)[ ,;\t]*[^\s,;]")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _BAD_ROW = "the cells are too few or too many"

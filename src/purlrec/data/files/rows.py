@@ -91,10 +91,12 @@ def split(blocks: Iterable[bytes], separator: str) -> Iterator[Rows]:
         # Room for the most that there could be. Memory that is never touched costs nothing.
         rows, spans = np.empty((len(text) + 1, 4), np.int32), np.empty((len(text), 3), np.int32)
         count, used, lines = split_rows(text, words, mark, LONGEST_LINE, block is None, rows, spans)
-        first_cells, filled, row_lines, states = np.ascontiguousarray(rows[:count].T)
+        first_cells, filled, row_lines, states = rows[:count].T.copy()
         widths, row_lines = np.diff(rows[: count + 1, 0]), row_lines + np.int64(first_line)
+        spans.resize((rows[count, 0], 3), refcheck=False)
+        del rows
         if count:
             yield Rows(
-                widths, filled, row_lines, states, first_cells, text, words, spans, padded.isascii()
+                widths, filled, row_lines, states, first_cells, text, words, spans, data.max() < 128
             )
         rest, first_line = padded[used:-PADDING], first_line + lines

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
@@ -66,7 +67,7 @@ class Stream:
         @contextmanager
         def open_inside() -> Iterator[Any]:
             with self.open() as file, closing(decompress(file)) as inside:
-                yield inside
+                yield _Watched(self.name, inside, file)
 
         return replace(self, open=open_inside, path=None)
 
@@ -77,6 +78,25 @@ class Stream:
         with scratch_file(self.name, scratch) as copy:
             copy.writelines(self.chunks(_COPY_BYTES))
         return Path(copy.name)
+
+
+class _Watched(io.RawIOBase):
+    """Decompressed bytes, held to the limit by how much of their source has been used so far."""
+
+    def __init__(self, name: str, inside: Any, source: Any) -> None:
+        self._name, self._inside, self._source, self._expanded = name, inside, source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._expanded
+
+    def read(self, size: int = -1) -> bytes:
+        chunk = self._inside.read(size)
+        self._expanded += len(chunk)
+        check_expansion(self._name, self._source.tell(), self._expanded)
+        return chunk
 
 
 def file_stream(given: str | os.PathLike[str], scratch: Path) -> Stream:
