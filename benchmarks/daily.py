@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from report import data_folder, print_header, print_row, run_command, run_parts
+from report import data_folder, gowalla_model, print_header, print_row, run_command, run_parts
 
 import purlrec
 
@@ -45,17 +45,16 @@ def new_users() -> None:
 
 
 def update_time() -> None:
-    """Whole processes, from files to a model file."""
-    train, _ = split("gowalla")
-    is_new = np.random.default_rng(0).random(len(train)) < 0.01
+    """Whole processes, from files to a model file. The new rows are drawn from the test's."""
+    train, test = split("gowalla")
+    rows = test.sample(len(train) // 100, random_state=0)
     with tempfile.TemporaryDirectory() as scratch:
-        old, new, both = (Path(scratch, f"{name}.csv") for name in ("old", "new", "both"))
-        for path, rows in ((old, train[~is_new]), (new, train[is_new]), (both, train)):
-            rows.to_csv(path, index=False)
-        first, second = Path(scratch, "first.purl"), Path(scratch, "second.purl")
-        run_command("fit", old, "-o", first)
-        refit, _ = run_command("fit", both, "--like", first, "-o", second)
-        update = min(run_command("update", first, new, "-o", second)[0] for _ in range(2))
+        new, both, output = (Path(scratch, name) for name in ("new.csv", "both.csv", "out.purl"))
+        rows.to_csv(new, index=False)
+        pd.concat([train, rows]).to_csv(both, index=False)
+        model = gowalla_model(scratch)
+        update = min(run_command("update", model, new, "-o", output)[0] for _ in range(2))
+        refit, _ = run_command("fit", both, "--like", model, "-o", output)
     print_header("Gowalla with 1% new rows, seconds", "fit --like", "update", "ratio")
     print_row(f"{refit:.0f}", f"{update:.1f}", update / refit)
 

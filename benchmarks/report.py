@@ -41,6 +41,14 @@ def run_command(*arguments):
     return time.perf_counter() - start, usage.ru_maxrss * 1024
 
 
+def gowalla_model(scratch: str) -> Path:
+    """A file of Auto on Gowalla. Name one in PURLREC_MODEL to save fitting it."""
+    model = Path(os.environ.get("PURLREC_MODEL") or Path(scratch, "gowalla.purl"))
+    if not model.exists():
+        run_command("fit", data_folder() / "splits" / "gowalla" / "train.csv.gz", "-o", model)
+    return model
+
+
 def run_parts(*parts) -> None:
     """Run the parts that the command line names, or else all of them."""
     by_name = {part.__name__: part for part in parts}

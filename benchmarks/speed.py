@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from report import data_folder, print_header, print_row, run_command, run_parts
+from report import gowalla_model, print_header, print_row, run_command, run_parts
 from scipy.sparse import csr_matrix
 from speed_common import (
     FITS,
@@ -133,16 +133,13 @@ def threads() -> None:
 
 
 def one_list() -> None:
-    """Set PURLREC_MODEL to a file of Auto on Gowalla, to save fitting one."""
     with tempfile.TemporaryDirectory() as scratch:
-        model = os.environ.get("PURLREC_MODEL") or Path(scratch, "gowalla.purl")
-        if not Path(model).exists():
-            run_command("fit", data_folder() / "splits" / "gowalla" / "train.csv.gz", "-o", model)
+        model = gowalla_model(scratch)
         # An installed package has its bytecode. A clone may not.
         compileall.compile_dir(Path(purlrec.__file__).parent, quiet=1)
         runs = [run_command("recommend", model, "7")[0] for _ in range(8)][1:]
         print_header("purlrec recommend MODEL USER, whole process", "median seconds", "file MB")
-        print_row(np.median(runs), round(Path(model).stat().st_size / 1e6))
+        print_row(np.median(runs), round(model.stat().st_size / 1e6))
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from contract import calibrated_model, fit_quietly, two_tastes
+from contract import calibrated_model, fit_quietly, quick_model, two_tastes
 from scipy.sparse import csr_array
 
+import purlrec
 from purlrec import PURL, BiasMC, InputError
 from purlrec.models import checks, fitting
 from purlrec.models.auto import parts
@@ -31,3 +32,16 @@ def test_on_a_large_log_auto_tries_less_and_says_what_it_skips(monkeypatch):
     tried = [trial["part"] for trial in model.summary()["tried"]]
     assert (tried.count("neighbours"), tried.count("purl")) == (5, 0)
     assert any("purl part was skipped: on a log this large" in text for text in model.warnings_)
+
+
+def test_more_rows_than_32_bits_can_number_are_refused(monkeypatch):
+    model = quick_model("popularity").fit(two_tastes()[:600])
+    monkeypatch.setattr("purlrec.data.log.MOST_ROWS", 900)
+
+    for refused in (
+        lambda: purlrec.read(two_tastes()),
+        lambda: purlrec.read(csr_array(np.ones((32, 30)))),
+        lambda: model.update(two_tastes()[600:]),
+    ):
+        with pytest.raises(InputError, match=r"960 rows .* at most 900 .* --spark"):
+            refused()

@@ -48,6 +48,6 @@ def update(
         say_json(after | {"added": added, "read": log and log.account.to_json()})
         return
     for name, count in added.items():
-        say(labelled(name.capitalize(), f"{after[name]:,}, of which {count:,} are new"))
+        say(labelled(name.capitalize(), f"{after[name]:,} ({count:,} new)"))
     if after["clock"]:
         say(labelled("Clock", f"{after['clock']} UTC"))

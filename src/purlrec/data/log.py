@@ -11,11 +11,15 @@ from purlrec.data.frames import FrameKind
 from purlrec.data.ids import Vocabulary
 from purlrec.data.timeline import Events
 from purlrec.data.two_cores import sort_in_place
+from purlrec.errors import InputError
 from purlrec.kernels.counting import count_runs
 
 if TYPE_CHECKING:
     from purlrec.data.features.table import Features
     from purlrec.data.titles import Titles
+
+# Kernels number the entries with 32 bits.
+MOST_ROWS = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,6 +110,14 @@ class Log:
         return replace(self, users=users, items=items, counts=counts)
 
 
+def check_size(rows: int, shape: tuple[int, int]) -> None:
+    if max(rows, *shape) > MOST_ROWS:
+        raise InputError(
+            f"The log has {rows:,} rows on a grid of {shape[0]:,} × {shape[1]:,}, and one machine "
+            f"takes at most {MOST_ROWS:,} of each. Keep fewer with --where, or fit with --spark."
+        )
+
+
 def count_pairs(
     rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, shape: tuple[int, int]
 ) -> tuple[csr_array, np.ndarray | None]:
@@ -117,6 +129,7 @@ def count_cells(
     cells: np.ndarray, weights: np.ndarray | None, shape: tuple[int, int]
 ) -> tuple[csr_array, np.ndarray | None]:
     """Like `count_pairs`, given each event's cell. `cells` may be left in another order."""
+    check_size(len(cells), shape)
     if weights is None:
         sort_in_place(cells)
         return csr_array(count_runs(cells, *shape), shape=shape), None

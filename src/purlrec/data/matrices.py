@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from purlrec.data.account import Account
 from purlrec.data.ids import Vocabulary
-from purlrec.data.log import Log, as_float32
+from purlrec.data.log import Log, as_float32, check_size
 from purlrec.data.text import counted
 from purlrec.errors import InputError
 
@@ -19,6 +19,7 @@ def log_from_matrix(matrix: Any, name: str = "the matrix") -> Log:
             f"The matrix has shape {matrix.shape} and type {matrix.dtype}. "
             "Give a users × items matrix of real numbers."
         )
+    check_size(matrix.nnz, matrix.shape)
     # The copy spares the caller's matrix, and float64 lets small integers add up without wrapping.
     entries = csr_array(matrix.astype(np.float64, copy=True))
     entries.sum_duplicates()

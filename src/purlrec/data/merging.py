@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from purlrec.data.account import Account
-from purlrec.data.ids import Vocabulary, as_ids, spell
-from purlrec.data.log import Log, as_float32, cells_of
+from purlrec.data.ids import Vocabulary
+from purlrec.data.log import Log, as_float32, cells_of, check_size
 from purlrec.data.timeline import Events
 
 
@@ -50,6 +50,7 @@ class Rows(NamedTuple):
         return self._make(None if a is None else np.concatenate([a, b]) for a, b in pairs)
 
     def to_log(self, users: Vocabulary, items: Vocabulary, account: Account) -> Log:
+        check_size(len(self.users), (len(users), len(items)))
         cells = cells_of(self.users, self.items, len(items))
         distinct, entries = np.unique(cells, return_inverse=True)
         starts = np.searchsorted(distinct, np.arange(len(users) + 1) * len(items)).astype(np.int32)
@@ -67,8 +68,8 @@ def fingerprint(log: Log) -> str:
     rows = Rows.of(log)
     for vocabulary, numbers in ((log.users, rows.users), (log.items, rows.items)):
         is_used = np.bincount(numbers, minlength=len(vocabulary)) > 0
-        spellings = (spell(id).removesuffix(".0") for id in as_ids(vocabulary)[is_used].tolist())
-        digest.update("\0".join(spellings).encode(errors="replace"))
+        spellings = vocabulary.spelled().filter(is_used).to_pylist()
+        digest.update("\0".join(text.removesuffix(".0") for text in spellings).encode())
         digest.update(np.cumsum(is_used, dtype=np.int32)[numbers].data)
     for column in (rows.counts, rows.weights, rows.days):
         digest.update(b"" if column is None else np.ascontiguousarray(column).data)

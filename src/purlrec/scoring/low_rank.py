@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from purlrec.kernels.compiler import Floats, Ints
+from purlrec.kernels.row_products import row_products
 from purlrec.kernels.sparse import pair_products
 from purlrec.scoring.by_length import ItemsByLength
 from purlrec.scoring.moves import Move
@@ -19,8 +20,8 @@ class LowRank(Scorer):
     item_factors: Floats
 
     def scores(self, queries: Queries) -> Floats:
-        if len(queries) == 1:  # A server's usual case, and four times as quick this way.
-            return (self.item_factors @ self.user_factors[queries.rows[0]])[None]
+        if len(queries) == 1:  # A server's usual case, and several times as quick this way.
+            return row_products(self.item_factors, self.user_factors[queries.rows[0]])[None]
         users = whole_tiles(self.user_factors[queries.rows])
         return (users @ self.item_factors.T)[: len(queries)]
 

@@ -19,11 +19,11 @@ from purlrec.solvers.losses import LOSSES
 from purlrec.solvers.risks import RISKS
 from purlrec.solvers.rows import RowDescent, RowLeastSquares
 
-# An update solves an item again if at least this share of its positives is new.
-_NEW_SHARE = 0.2
-
 
 class FactorAbilities(Abilities, ABC):
+    _new_share = 0.0
+    """An update solves an item again if more than this share of its positives is new."""
+
     def __init__(self, scorer: LowRank, settings: Settings, log: csr_array) -> None:
         """`log` is what the Scorer was trained on."""
         super().__init__("A low-rank model")
@@ -48,7 +48,7 @@ class FactorAbilities(Abilities, ABC):
         scorer, users, items = self._scorer, change.users, change.items
         is_due = [
             row_counts(change.added) > 0,
-            column_counts(change.added) > _NEW_SHARE * column_counts(change.log),
+            column_counts(change.added) > self._new_share * column_counts(change.log),
         ]
         if isinstance(scorer, FeatureFactors):
             features = change.user_features, change.item_features
@@ -67,8 +67,8 @@ class FactorAbilities(Abilities, ABC):
 
         solve(0, change.log, is_due[0])
         solve(1, change.log.T.tocsr(), is_due[1])
-        # Users with a new item were solved while it had no factors.
-        solve(0, change.log, is_due[0] & (change.added @ (items.origins < 0) > 0))
+        # These users were solved before their items were.
+        solve(0, change.log, is_due[0] & (change.added @ is_due[1] > 0))
         return scorer
 
     def similarities(self, items: Ints) -> Floats:
@@ -137,6 +137,9 @@ class LeastSquaresAbilities(FactorAbilities):
 
 class DescentAbilities(FactorAbilities):
     """For PURL on a dot product. `settings` has the prior that training ended with."""
+
+    # A descent costs twenty times what least squares does.
+    _new_share = 0.2
 
     def reasons(self, query: Queries, item: int) -> Reasons:
         """At the optimum a user's factors are a sum of their items', less a pull that all share."""
