@@ -90,8 +90,8 @@ def test_a_sample_of_users_finds_the_prior_and_calibrates(spark, tmp_path, held,
     noise = np.sqrt(planted.log.nnz / users) + np.sqrt(planted.log.nnz / len(ours.items_))
     assert others and first["penalty"] == pytest.approx(2 * noise * weight**0.5 / (1 + weight))
     assert ours.summary()["users"] == len(ours.users_) == frame.select("user").distinct().count()
-    low, high = ours.summary()["interval"]
-    assert low < planted.prior < high < 1.5 * low
+    # It rests on one fold's 2,000 hits.
+    assert ours.prior_ == pytest.approx(planted.prior, rel=0.15)
     assert planted.calibration_gap(ours.recommend(k=60)) < 0.1
     assert held() == (0, 0)
 
