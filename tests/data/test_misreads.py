@@ -1,5 +1,7 @@
 """Inputs that could be taken for something else without a word."""
 
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,3 +111,69 @@ def test_an_id_with_a_lone_surrogate_finds_itself():
     ids = ["caf\udce9", "caf\udce8"]
     users = purlrec.read([(user, "tea") for user in ids]).users
     assert users.find(ids).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("Item 1\nItem 2\nItem 3\n", ["Item 1", "Item 2", "Item 3"]),
+        ("sku,kind,form\nA1,toy,box\nA2,book,book\nA3,game,box\n", ["A1", "A2", "A3"]),
+        ("code,0,1,2\nA1,0.5,0.1,3\nA2,0.2,0.7,1\n", ["A1", "A2"]),
+    ],
+    ids=["two words", "usual names in a row", "numbered columns"],
+)
+@pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
+def test_a_table_of_items_gives_just_its_ids(write, text, ids):
+    log = purlrec.read([("ann", ids[0])], items=write(text))
+
+    assert list(log.items.take(range(len(log.items)))) == ids
+
+
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ("ann,std::map\nbob,std::set\n", ["std::map", "std::set"]),
+        ("| user | item |\n|---|:--|\n| ann | tea |\n| bob | mug |\n", ["mug", "tea"]),
+    ],
+    ids=["colons in ids", "Markdown"],
+)
+@pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
+def test_marks_that_could_pass_for_layout(write, text, items):
+    log = purlrec.read(write(text))
+
+    assert list(log.items.take(range(len(log.items)))) == items
+
+
+def test_a_format_with_a_long_year_does_not_put_rows_in_the_year_10(write):
+    path = write("user,item,day\nann,tea,01/12/10\nbob,tea,02/12/10 8:26\n")
+
+    log = purlrec.read(path, time_col="day", time_format="%d/%m/%Y")
+
+    assert "from 2010-12-01 to 2010-12-02" in log.account.times
+
+
+def test_a_list_of_numbered_tags_keeps_its_commas(write):
+    items = write('sku,tags\nA1,"101,205"\nA2,"101,310"\nA3,205\nA4,"205,310,101"\n')
+
+    log = purlrec.read([("ann", "A1")], items=items, feature_kinds={"tags": "list"})
+
+    assert log.item_features.encoding.width == 3
+
+
+def test_a_zip_is_read_as_its_folder_would_be(tmp_path):
+    with ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t/year=2010/p.csv", "user,item\nann,tea\n")
+        archive.writestr("t/year=2011/p.csv", "user,item\nbob,tea\n")
+    assert purlrec.read(tmp_path / "t.zip", where="year = 2011").positives == 1
+
+    with ZipFile(tmp_path / "t.zip", "a") as archive:
+        archive.writestr("t/_delta_log/0.json", "{}")
+    with pytest.raises(InputError, match="Delta table"):
+        purlrec.read(tmp_path / "t.zip")
+
+
+def test_a_bad_row_is_an_error_though_it_starts_like_a_comment(write):
+    path = write("order,user,item\n#1001,ann,tea\n#1002,bob,mug, large\n#1003,cy,tea\n")
+
+    with pytest.raises(InputError, match="line 3"):
+        purlrec.read(path)

@@ -37,6 +37,8 @@ def read_dates(table: Table, position: int, for_filter: bool = False) -> DateSql
     if time_format is None:
         return _guessed(table, position, text)
     moment = f"try_strptime({text}, {_format_sql(table, time_format)})"
+    # %Y would take the 10 of 01/12/10 for the year 10.
+    moment = f"CASE WHEN year({moment}) >= 100 THEN {moment} END"
     # With the order of day and month settled, a clock may come and go as it does in Excel's files.
     if order_in(time_format) or (for_filter and not _fits_any(table, moment)):
         moment = f"coalesce({moment}, {_guessed(table, position, text).moment})"

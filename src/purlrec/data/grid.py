@@ -20,8 +20,10 @@ def widen(
     """The log with the ids, the features and the titles of these tables, if any are given."""
     if users is None and items is None and not kinds:
         return log
-    user_sheet = read_sheet([] if users is None else users, "user", kinds or ())
-    item_sheet = read_sheet([] if items is None else items, "item", [*(kinds or ()), title_col])
+    user_sheet = read_sheet([] if users is None else users, "user", kinds or (), kinds)
+    item_sheet = read_sheet(
+        [] if items is None else items, "item", [*(kinds or ()), title_col], kinds
+    )
     check_kinds(kinds, [user_sheet, item_sheet])
     logged_users = log.users.take(np.flatnonzero(np.diff(log.counts.indptr)))
     logged_items = log.items.take(np.flatnonzero(np.bincount(log.counts.indices)))

@@ -62,6 +62,9 @@ def ready(source: Source, columns: dict[str, str], where: str | None) -> Source:
     if where is not None:
         numeric = [name for name in source.numeric if name not in ids]
         frame = frame.withColumns({name: column(name).cast("double") for name in numeric})
+        # Spark ranks NaN above every number, so it would pass `rating >= 4`.
+        floats = [f.name for f in frame.schema if f.dataType in (T.FloatType(), T.DoubleType())]
+        frame = frame.withColumns({n: F.when(~F.isnan(column(n)), column(n)) for n in floats})
         flaws.append(Flaw(~_condition(frame, where, source.name), FILTERED))
     if source.layout is not None:
         # Spark reads a byte that is not UTF-8 as this mark, so different ids would merge.
@@ -99,6 +102,8 @@ def _read_text(
     names = [cell or f"_c{n}" for n, cell in enumerate(dialect.header or numbered(dialect.width))]
     if len({cell.casefold() for cell in names}) < len(names):
         raise InputError(f"{name}: some of the columns {listed(names)} share a name. Rename one.")
+    if has_comments:
+        warn(f"{name} starts with a comment, so Spark skips every line that starts with #.")
     # Otherwise Spark parses only the cells that are asked for, and misses a ragged row.
     spark.conf.set("spark.sql.csv.parser.columnPruning.enabled", "false")
     return spark.read.csv(

@@ -62,10 +62,16 @@ def loosely(name: str) -> str:
     return name.strip().casefold()
 
 
-def read_sheet(source: Any, role: str, expected: Iterable[str | None] = ()) -> Sheet:
+def read_sheet(
+    source: Any,
+    role: str,
+    expected: Iterable[str | None] = (),
+    kinds: Mapping[str, str] | None = None,
+) -> Sheet:
     """Read a table whose first column is the id, a ready-made matrix, or a sequence of ids.
 
-    A file's first row is surely a header if it has one of the `expected` names.
+    A file's first row is surely a header if it has one of the `expected` names. A column
+    that `kinds` calls words keeps its commas, which might otherwise pass for thousands marks.
     """
     if is_ready_made(source):
         name, given, ids, matrix = read_ready_made(source, role)
@@ -73,9 +79,11 @@ def read_sheet(source: Any, role: str, expected: Iterable[str | None] = ()) -> S
     if not is_path(source) and kind_of(source) is None:
         return _sheet(f"the list of {role}s", role, sequence_of_ids(source), {})
     names = [name for name in expected if isinstance(name, str) and not name.isdigit()]
-    table, rows = _fetch(source, names, is_id_list=True)
+    given_kinds = kinds.items() if isinstance(kinds, Mapping) else ()
+    worded = {loosely(str(name)) for name, kind in given_kinds if kind in ("list", "text")}
+    table, rows = _fetch(source, names, worded, is_id_list=True)
     if table.layout is not None and rows.num_columns == 1 and _are_spaced_vectors(rows["0"]):
-        table, rows = _fetch(source, names, is_id_list=False)
+        table, rows = _fetch(source, names, worded, is_id_list=False)
     if is_path(source) and rows.num_rows == 0:
         raise no_ids_error(table)
     name = table.name if is_path(source) else f"the table of {role}s"
@@ -104,12 +112,17 @@ def no_ids_error(table: Table) -> InputError:
     return InputError(f"{table.name} has no ids. Give a file with one id on each line.")
 
 
-def _fetch(source: Any, names: list[str], is_id_list: bool) -> tuple[Table, pa.Table]:
+def _fetch(
+    source: Any, names: list[str], worded: set[str], is_id_list: bool
+) -> tuple[Table, pa.Table]:
     with open_table(source, named_columns=names, is_id_list=is_id_list) as table:
         id_column = table.id_sql(first_column(table))
         others = {str(n): _cells_sql(table, n) for n in range(1, len(table.columns))}
         rows = table.fetch({"0": id_column} | others)
-        cells = (plain_cells(table, int(name), rows[name]) for name in others)
+        cells = (
+            column if loosely(table.columns[n]) in worded else plain_cells(table, n, column)
+            for n, column in enumerate(rows.columns[1:], start=1)
+        )
         return table, pa.table([rows["0"], *cells], rows.column_names)
 
 

@@ -72,7 +72,7 @@ def read_features(
         kinds: The kind of some columns, by name, in place of the inferred one.
         title_col: The column of titles, if the table has it.
     """
-    sheet = read_sheet(source, role, [*(kinds or ()), title_col])
+    sheet = read_sheet(source, role, [*(kinds or ()), title_col], kinds)
     check_kinds(kinds, [sheet])
     return learn_features(sheet, role, kinds or {}, title_col)
 
@@ -98,7 +98,7 @@ def read_more(
 ) -> SideTable:
     """Read later rows, and encode them as the model's own were. Columns are matched by name."""
     sources = [name for column in encoding.columns for name in column.sources] if encoding else []
-    sheet = read_sheet(source, role, [*sources, title_col])
+    sheet = read_sheet(source, role, [*sources, title_col], encoding and encoding.kinds())
     warnings = list(sheet.warnings)
     if not sheet.columns and sheet.matrix is None:
         return SideTable(sheet.given_ids, None, None, [], warnings)

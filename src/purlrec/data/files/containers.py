@@ -25,6 +25,7 @@ from purlrec.data.parts import Columns, Findings, Part
 from purlrec.data.text import printable
 from purlrec.errors import InputError
 
+_DELTA_LOG = "_delta_log"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 # Hidden files, Spark's _SUCCESS, Excel's locks, and what comes with a download.
@@ -102,8 +103,11 @@ class Opener:
         elif {"mimetype", "[Content_Types].xml"} & members.keys():
             raise InputError(f"{stream.name} is a document, but no .xlsx. Save it as that or CSV.")
         else:
+            if any(_DELTA_LOG in PurePath(name).parts for name in members):
+                raise _delta_error(stream.name)
             for name in sorted(filter(_may_be_data, members)):
-                yield from self._open_stream(members[name], layers + 1)
+                for part in self._open_stream(members[name], layers + 1):
+                    yield _with_partition(part, Path(name)) if isinstance(part, Part) else part
 
     def _open_workbook(self, stream: Stream, members: list[Stream]) -> Iterator[Part]:
         findings, overrides = Findings(), self.hints.overrides
@@ -118,11 +122,15 @@ def _may_be_data(path: str | PurePath) -> bool:
     return not any(_NO_DATA.match(step) for step in PurePath(path).parts if step != "..")
 
 
+def _delta_error(name: str) -> InputError:
+    return InputError(
+        f"{name} is a Delta table, whose folder also holds deleted rows. Export it as Parquet."
+    )
+
+
 def _files_in(folder: Path, name: str) -> list[Path]:
-    if (folder / "_delta_log").exists():
-        raise InputError(
-            f"{name} is a Delta table, whose folder also holds deleted rows. Export it as Parquet."
-        )
+    if (folder / _DELTA_LOG).exists():
+        raise _delta_error(name)
     with explained(name):
         found = [
             Path(home, file).relative_to(folder)

@@ -15,7 +15,7 @@ from purlrec.data.overrides import Overrides
 from purlrec.data.parts import Columns, Findings, Part, numbered
 from purlrec.data.text import counted, quoted
 from purlrec.errors import InputError
-from purlrec.kernels.delimited import UNCLOSED_QUOTE
+from purlrec.kernels.delimited import COMMENT, UNCLOSED_QUOTE
 
 _HEAD_BYTES = 200_000
 _HEAD_LINES = 50
@@ -79,6 +79,9 @@ class _Scanner:
         """Which rows are no data, by kind. A bad row is an error, unless it may be skipped."""
         is_empty, fits = rows.filled == 0, rows.widths == self.dialect.width
         is_comment = rows.comments(self.dialect.width) & ~is_empty
+        if (is_in_table & is_comment).any() and (rows.comments(None) & ~is_comment & fits).any():
+            # Where ids start with #, as order numbers do, the mark alone makes no comment.
+            is_comment &= ~is_in_table | (rows.states == COMMENT)
         is_bad = is_in_table & ~is_empty & ~is_comment & (~fits | (rows.states == UNCLOSED_QUOTE))
         if is_bad.any() and not self.overrides.skip_bad_rows:
             raise self._bad_row(rows, int(is_bad.argmax()))

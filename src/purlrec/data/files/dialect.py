@@ -22,7 +22,7 @@ from purlrec.data.text import counted, listed
 from purlrec.errors import InputError
 from purlrec.kernels.delimited import UNCLOSED_QUOTE
 
-_RULE = re.compile(r"[-=+ ]*[-=]{2}[-=+ ]*")
+_RULE = re.compile(r"[-=+: ]*[-=]{2}[-=+: ]*")
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def sniff(head: bytes, name: str, hints: Hints, findings: Findings) -> Dialect |
     if verdict.is_header:
         header: Row | None = _fitted_header(top.cells, below)
         # Database shells underline their header.
-        is_underlined = bool(below) and all(map(_RULE.fullmatch, rows[0]))
+        is_underlined = bool(below) and _is_rule(rows[0])
         first_line = (below[0] if is_underlined else top).number + 1
     else:
         header = _header_in_comment(lines[: lines.index(top)], top.cells, separator, hints)
@@ -181,3 +181,8 @@ def _header_warning(name: str, first: Row, verdict: Verdict, hints: Hints) -> st
         return f"{name}: {guess}. To settle it, add --header or --no-header."
     usual = "`id`" if hints.is_id_list else "`user` and `item`"
     return f"{name}: {guess}. To settle it, give the file a header with {usual}."
+
+
+def _is_rule(row: list[str]) -> bool:
+    """Markdown's outer bars leave an empty cell at each end."""
+    return any(row) and all(map(_RULE.fullmatch, filter(None, row)))

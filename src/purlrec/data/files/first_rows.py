@@ -28,6 +28,8 @@ def count_title_rows(
     if width == 1 or len(rows) < 2:
         return 0, False
     names = [_count_names(row, named) for row in rows[: _MOST_TITLE_ROWS + 1]]
+    if names[0] and len(rows[0]) == width and all(rows[0]):
+        return 0, False
     lowest = next((n for n, count in enumerate(names) if count >= 2), None)
     if header is not False and lowest is not None:
         are_full = [len(row) == width and all(row) for row in rows[:lowest]]
@@ -45,6 +47,11 @@ def count_title_rows(
     return 0, False
 
 
+def _counts_up(cells: Row) -> bool:
+    """As the names do that pandas gives to an array's columns."""
+    return cells == [str(n) for n in range(len(cells))]
+
+
 def judge(first: Row, below: list[Row], named: Collection[str]) -> Verdict:
     """Whether the first row is a header.
 
@@ -60,7 +67,9 @@ def judge(first: Row, below: list[Row], named: Collection[str]) -> Verdict:
         return Verdict(True)
     if len(first) > 1 and not first[0] and all(first[1:]) and is_index(below):
         return Verdict(True)
-    if len(first) > 1 and first == [str(n) for n in range(len(first))]:
+    if len(first) > 3 and not is_number(first[0]) and _counts_up(first[1:]):
+        return Verdict(True)
+    if len(first) > 1 and _counts_up(first):
         return _judge_counting([cells for _, cells in columns])
     columns = [(top, cells) for top, cells in columns if top or cells]
     if any(is_number(top) or top in cells for top, cells in columns):

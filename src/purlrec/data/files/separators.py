@@ -8,15 +8,15 @@ import numpy as np
 
 from purlrec.data.files.first_rows import is_number
 from purlrec.data.files.rows import split
-from purlrec.data.names import is_usual_name
+from purlrec.data.names import ends_in_id, is_usual_name
 from purlrec.data.overrides import SPACES
 from purlrec.data.text import quoted
 from purlrec.kernels.delimited import SOUND
 
 SAMPLE_ROWS = 200
 
-# From the least likely to stand inside a cell to the most likely.
-_NAMES = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars", ",": "commas"}
+# The earlier wins a tie, as it is less likely to stand inside a cell.
+_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", "::": "'::'"}
 _EXCEL_LINE = re.compile(rb'"?sep=([^\r\n"\0])"?[,;\t]*[\r\n]', re.IGNORECASE)
 
 
@@ -72,7 +72,8 @@ def _fit(head: bytes, separator: str) -> _Fit:
         return _Fit(False, 0.0, False, 1)
     regularity = float(np.mean(np.equal(widths, width) & is_sound))
     splits = widths[0] > 1 or regularity >= 0.5 or (separator == "," and widths[-1] > 1)
-    return _Fit(splits, regularity, separator in ("\t", "::"), width)
+    # One `::` in a row is as likely to belong to a name, such as std::map.
+    return _Fit(splits, regularity, separator == "\t" or (separator == "::" and width > 2), width)
 
 
 def _is_table_of_words(head: bytes, spaces: _Fit) -> bool:
@@ -81,7 +82,9 @@ def _is_table_of_words(head: bytes, spaces: _Fit) -> bool:
     if spaces.regularity < 1 or not lines:
         return False
     words = [word.strip('"') for word in lines[0].split()] or [""]
-    has_header = is_usual_name(words[0]) and not is_usual_name(lines[0])
+    are_numbered = len(lines) > 1 and all(is_number(line.split()[0]) for line in lines[1:])
+    are_names = all(map(is_usual_name, words)) or ends_in_id(words[0]) or are_numbered
+    has_header = is_usual_name(words[0]) and are_names and not is_usual_name(lines[0])
     return has_header or all(
         is_number(word) for line in lines[1:] or lines for word in line.split()
     )

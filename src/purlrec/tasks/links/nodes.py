@@ -22,7 +22,7 @@ def with_nodes(graph: Graph, nodes: Any, kinds: Mapping[str, str] | None = None)
     """The graph with the ids of a table, a matrix or a list, and with any features."""
     if nodes is None and not kinds:
         return graph
-    sheet = read_sheet([] if nodes is None else nodes, "node", kinds or ())
+    sheet = read_sheet([] if nodes is None else nodes, "node", kinds or (), kinds)
     check_kinds(kinds, [sheet])
     sources, targets = graph.edges()
     side = learn_side(sheet, "node", graph.nodes.take(np.union1d(sources, targets)), kinds)
