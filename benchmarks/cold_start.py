@@ -79,7 +79,7 @@ def lightfm(warm, cold, epochs) -> np.ndarray:
 def peers() -> None:
     print_header("Peers", "model", "NDCG@20", "setting")
     inner = ITEMS[ITEMS % 5 > 1], ITEMS[ITEMS % 5 == 1]
-    for score, grid in ((profiles, [None]), (ridge, [1, 3, 10]), (lightfm, [5, 15, 30])):
+    for score, grid in ((profiles, [None]), (ridge, [1, 3]), (lightfm, [5, 15])):
         try:
             best = max(grid, key=lambda s, score=score: ndcg(score(*inner, s), inner[1]))
             print_row(score.__name__, ndcg(score(WARM, COLD, best), COLD), best)

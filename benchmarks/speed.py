@@ -6,6 +6,7 @@ The tables go to standard output, and the plot to build/speed.png.
 import compileall
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -127,9 +128,17 @@ def lists() -> None:
 def threads() -> None:
     train, _ = matrices("gowalla")
     fit_purlrec(train[:100], 8, 1)
-    one, two = (timed(fit_purlrec, train, 128, MOST_SWEEPS, n, repeats=3)[0] for n in (1, 2))
-    print_header("15 sweeps on Gowalla, seconds", "one thread", "two threads", "ratio")
-    print_row(one, two, one / two)
+    square = np.ones((3000, 3000), np.float32)
+
+    def multiply(count: int) -> None:
+        with threadpool_limits(count, "blas"):
+            np.matmul(square, square)
+
+    print_header("Threads, seconds", "work", "one", "two", "ratio")
+    works = {"15 sweeps": partial(fit_purlrec, train, 128, MOST_SWEEPS), "BLAS alone": multiply}
+    for name, work in works.items():
+        one, two = np.min([[timed(work, count)[0] for count in (1, 2)] for _ in range(4)], axis=0)
+        print_row(name, one, two, one / two)
 
 
 def one_list() -> None:

@@ -42,14 +42,14 @@ def fit_purlrec(log, rank, sweeps, threads=THREADS):
     return model.set_params(**settings).fit(log)
 
 
-def fit_implicit(log, rank, sweeps):
+def fit_implicit(log, rank, sweeps, callback=None):
     from implicit.cpu.als import AlternatingLeastSquares
 
     with threadpool_limits(1, "blas"):
         model = AlternatingLeastSquares(
             rank, RIDGE, WEIGHT, iterations=sweeps, num_threads=THREADS, random_state=0
         )
-        model.fit(csr_matrix(log), show_progress=False)
+        model.fit(csr_matrix(log), show_progress=False, callback=callback)
     return model
 
 

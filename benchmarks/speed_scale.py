@@ -8,7 +8,7 @@ import pyarrow.csv
 from generated import power_law_log
 from report import print_header, print_row, run_command
 from scipy.sparse import load_npz, save_npz
-from speed_common import FITS, in_new_process, peak_bytes, timed
+from speed_common import FITS, fit_implicit, in_new_process, peak_bytes, timed
 
 ENTRIES_PER_ROW = 40
 
@@ -49,9 +49,17 @@ def graph() -> None:
         entries = in_new_process(_generate, path, 2_100_000, 90_300_000)
         title = f"10 sweeps at rank 100 over 2,100,000 nodes and {entries:,} entries"
         print_header(title, "library", "seconds", "peak GB")
-        for library in ("purlrec", "implicit"):
-            (seconds,), peak, _ = in_new_process(_fit, library, path, 100, [10])
-            print_row(library, f"{seconds:.0f}", f"{peak / 1e9:.1f}")
+        (seconds,), peak, _ = in_new_process(_fit, "purlrec", path, 100, [10])
+        print_row("purlrec", f"{seconds:.0f}", f"{peak / 1e9:.1f}")
+        seconds, peak = in_new_process(_implicit_ten_sweeps, path)
+        print_row("implicit, from one sweep", f"{seconds:.0f}", f"{peak / 1e9:.1f}")
+
+
+def _implicit_ten_sweeps(path: Path) -> tuple[float, int]:
+    """A fit of one sweep, plus nine times that sweep: each takes the same three steps a row."""
+    sweeps = []
+    seconds, _ = timed(fit_implicit, load_npz(path), 100, 1, lambda _, s, *__: sweeps.append(s))
+    return seconds + 9 * sweeps[0], peak_bytes()
 
 
 def default_model() -> None:

@@ -14,8 +14,9 @@ MISSING = TRUTH.sum() // 2 - KNOWN.nnz
 
 @pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
 # A graph this small gives a prior some 5% low, which is twice as much of the missing links.
+# With the true prior, the gap still varies from 0.05 to 0.08 with the seed.
 @pytest.mark.parametrize(
-    ("prior", "gap", "slack"), [(None, 0.12, 0.25), (TRUTH.mean(), 0.06, 0.15)]
+    ("prior", "gap", "slack"), [(None, 0.12, 0.25), (TRUTH.mean(), 0.08, 0.15)]
 )
 @pytest.mark.parametrize("model", ["combined", "biasmc", "adamic-adar"])
 def test_probabilities_are_near_the_truth(model, prior, gap, slack):

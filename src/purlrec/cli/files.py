@@ -56,9 +56,9 @@ def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
 
 def check_table_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
     """Like `check_output`, for a table, which may also go to standard output."""
-    from purlrec.data.output import check_table_path
-
     if output is not None:
+        from purlrec.data.output import check_table_path
+
         check_output(output, inputs)
         check_table_path(output)
 

@@ -70,14 +70,16 @@ def recommend(
         flag = "--" + next(iter(flags.given())).replace("_", "-")
         raise InputError(f"{flag} says how to read --history, which is not given. Leave it out.")
     tables = users_file, allow, deny, users_table, items_table, history_file
-    # First, since the file is read while the heavy packages are imported.
-    model = purlrec.load(model_file)
     check_table_output(output, inputs=[model_file, *tables])
+    model = purlrec.load(model_file)
+    # Only now, since the file is read while the heavy packages are imported.
     from purlrec.data.baskets import read_history
     from purlrec.data.side_tables import read_ids
 
     users = (named_users or None) if users_file is None else read_ids(users_file)
-    history = history_file and read_history(history_file, partial(read_log, flags=flags))
+    history = None
+    if history_file is not None:
+        history = read_history(history_file, partial(read_log, flags=flags))
     blocks = model.recommend_blocks(
         users,
         k,

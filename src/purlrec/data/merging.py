@@ -30,24 +30,24 @@ class Rows(NamedTuple):
         ones = np.ones(len(entries), np.float32)
         return cls(users[entries], items[entries], ones, log.events.weights, log.events.days)
 
-    def take(self, which: np.ndarray) -> Self:
-        return self._make(None if column is None else column[which] for column in self)
+    def take(self, which: np.ndarray) -> "Rows":
+        return Rows._make(None if column is None else column[which] for column in self)
 
     def renumbered(self, users: np.ndarray, items: np.ndarray) -> Self:
         """Given each user's and each item's new number."""
         return self._replace(users=users[self.users], items=items[self.items])
 
-    def on_day(self, day: float) -> Self:
+    def on_day(self, day: float) -> "Rows":
         """Pairs without times, as events that all took place at once."""
         events = self.take(np.repeat(np.arange(len(self.users)), self.counts.astype(np.int64)))
         weights = None if events.weights is None else events.weights / events.counts
         ones = np.ones_like(events.counts)
         return events._replace(counts=ones, weights=weights, days=np.full(len(ones), day))
 
-    def joined(self, other: "Rows") -> Self:
+    def joined(self, other: "Rows") -> "Rows":
         """Both must have weights or neither, and likewise days."""
         pairs = zip(self, other, strict=True)
-        return self._make(None if a is None else np.concatenate([a, b]) for a, b in pairs)
+        return Rows._make(None if a is None else np.concatenate([a, b]) for a, b in pairs)
 
     def to_log(self, users: Vocabulary, items: Vocabulary, account: Account) -> Log:
         check_size(len(self.users), (len(users), len(items)))

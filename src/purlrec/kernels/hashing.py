@@ -49,7 +49,7 @@ def number_strings(
         _fill_keys(words, bounds, seed, keys)
         for n in range(len(bounds) - 1):
             coming = address + 8 * SLOT_WORDS * (keys[n + _AHEAD, 0] & mask)
-            _prefetch(coming)
+            _prefetch(coming)  # type: ignore[call-arg]
             _prefetch(coming + 8 * (2 * SLOT_WORDS - 1))
             start, end, at = bounds[n], bounds[n + 1], np.uint64(keys[n, 0] & mask)
             while slots[at, 0]:

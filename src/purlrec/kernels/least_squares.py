@@ -111,7 +111,7 @@ def improve_rows(
             if size < enough:
                 break
             if step == 0:
-                enough = max(_SOLVED_SHARE * size, _SOLVED)
+                enough = max(_SOLVED_SHARE * float(size), _SOLVED)
             carried = size / previous
             for f in range(rank):
                 direction[f] = residual[f] * inverse[f] + carried * direction[f]

@@ -32,4 +32,4 @@ def prefetch_row(matrix: Floats, row: int) -> None:
     width = matrix.strides[0]
     start = np.intp(matrix.ctypes.data) + row * width
     for offset in range(0, width, _CACHE_LINE):
-        _prefetch(start + offset)
+        _prefetch(start + offset)  # type: ignore[call-arg]

@@ -35,7 +35,7 @@ def bytes_before(word: int, byte: int, bound: int) -> int:
     """
     zeroed = word ^ (byte * _ONES)
     found = ((zeroed - _ONES) & ~zeroed | (word - bound * _ONES) & ~word) & _HIGH_BITS
-    return trailing_zeros(found) >> 3
+    return trailing_zeros(found) >> 3  # type: ignore[call-arg]
 
 
 @kernel

@@ -4,6 +4,7 @@ They minimise the losses of BiasMC and ShiftMC over X = F_u D F_vᵀ, with the n
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
@@ -22,7 +23,7 @@ from purlrec.solvers.inductive import Inductive
 
 @dataclass(kw_only=True, eq=False)
 class _InductiveModel(CompletionModel):
-    _solvers = ("factored",)
+    _solvers: ClassVar[tuple[str, ...]] = ("factored",)
     _uses_features = True
 
     def _rank(self, fitting: Fitting) -> int:

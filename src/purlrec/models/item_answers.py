@@ -65,10 +65,10 @@ def audience_table(
         rows = queries.rows[positions]
         is_open = include_seen | ~fitted.is_logged(rows, items)
         found = asked, rows, scores, fitted.probabilities(rows, items, scores)
-        return _best(*(values[is_open] for values in found), k=k)
+        return _best(k, *(values[is_open] for values in found))
 
     blocks = pool.map(best_of_block, user_blocks(len(users), len(fitted.items)))
-    asked, rows, scores, chances = _best(*map(np.concatenate, zip(*blocks, strict=True)), k=k)
+    asked, rows, scores, chances = _best(k, *map(np.concatenate, zip(*blocks, strict=True)))
     table = {
         "item": ids[asked],
         "user": fitted.users.take(rows),
@@ -80,7 +80,7 @@ def audience_table(
 
 
 def _best(
-    asked: Ints, rows: Ints, scores: Floats, chances: Floats, k: int
+    k: int, asked: Ints, rows: Ints, scores: Floats, chances: Floats
 ) -> tuple[Ints, Ints, Floats, Floats]:
     order = np.lexsort((rows, -scores, -np.nan_to_num(chances), asked))
     kept = order[_ranks(asked[order]) < k]

@@ -30,11 +30,13 @@ def with_newcomers(fitted: Fitted, users: Any, items: Any, pool: Pool) -> tuple[
         return fitted, Move.none(len(fitted.items))
     user_table = read_side(users, "user", fitted.user_side, None)
     item_table = read_side(items, "item", fitted.item_side, fitted.title_column)
-    wider, *moves = on_wider_grid(fitted, user_table, item_table)
-    trained = widened(fitted.trained, *moves, wider.user_features, wider.item_features)
-    wider = with_cold_start_moved(replace(wider, trained=trained), *moves, pool)
-    _warn_of_unscored(wider, moves[1])
-    return wider, moves[1]
+    wider, user_move, item_move = on_wider_grid(fitted, user_table, item_table)
+    trained = widened(
+        fitted.trained, user_move, item_move, wider.user_features, wider.item_features
+    )
+    wider = with_cold_start_moved(replace(wider, trained=trained), user_move, item_move, pool)
+    _warn_of_unscored(wider, item_move)
+    return wider, item_move
 
 
 def widened(
@@ -127,6 +129,7 @@ def _moved_evidence(
     old: ItemEvidence, fitted: Fitted, users: Move, items: Move, pool: Pool, keep_analogues: bool
 ) -> ItemEvidence:
     features, counts = fitted.item_features, column_counts(fitted.log)
+    assert features is not None
     unlogged, earlier = cold_rows(features, counts), items.places[old.items]
     kept = np.flatnonzero(np.isin(earlier, unlogged) & keep_analogues)
     added = np.setdiff1d(unlogged, earlier[kept])

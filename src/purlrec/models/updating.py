@@ -49,17 +49,21 @@ def updated(
     user_table = read_side(users, "user", fitted.user_side, None)
     item_table = read_side(items, "item", fitted.item_side, fitted.title_column)
     logged = as_ids(new.users), as_ids(new.items)
-    wider, *moves = on_wider_grid(fitted, user_table, item_table, logged, replaces_features=True)
-    log, added = merge(old, new, wider, *moves)
+    wider, user_move, item_move = on_wider_grid(
+        fitted, user_table, item_table, logged, replaces_features=True
+    )
+    log, added = merge(old, new, wider, user_move, item_move)
     weights = model._own_weights(log, ledger.usual_amount)
     wider = rescaled_to(replace(wider, log=weights), log)
 
     fitting = Fitting(weights, int(model.seed), pool, timed_log=log if log.events else None)
     fitting.user_features, fitting.item_features = wider.user_features, wider.item_features
-    change = Change(*moves, weights, added.counts, wider.user_features, wider.item_features)
+    change = Change(
+        user_move, item_move, weights, added.counts, wider.user_features, wider.item_features
+    )
     warn_of_strangers(change, wider.users)
     trained = model._update(fitted, wider.settings, change, fitting)
-    wider = with_cold_start_moved(wider, *moves, pool, keep_analogues=items is None)
+    wider = with_cold_start_moved(wider, user_move, item_move, pool, keep_analogues=items is None)
     if wider.cold_items is not None:
         inductive = whole.cold_factors.updated(change, pool)
         assert isinstance(inductive, FeatureFactors)

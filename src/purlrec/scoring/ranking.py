@@ -29,7 +29,8 @@ class Lists(NamedTuple):
 
     @classmethod
     def joined(cls, blocks: Iterable["Lists"]) -> "Lists":
-        none = cls(*np.zeros((3, 0), np.int32), np.zeros(0, np.float32))
+        no_ints = np.zeros(0, np.int32)
+        none = cls(no_ints, no_ints, no_ints, np.zeros(0, np.float32))
         return cls(*map(np.concatenate, zip(none, *blocks, strict=True)))
 
     def shifted(self, start: int) -> "Lists":

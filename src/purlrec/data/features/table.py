@@ -98,7 +98,7 @@ def read_more(
 ) -> SideTable:
     """Read later rows, and encode them as the model's own were. Columns are matched by name."""
     sources = [name for column in encoding.columns for name in column.sources] if encoding else []
-    sheet = read_sheet(source, role, [*sources, title_col], encoding and encoding.kinds())
+    sheet = read_sheet(source, role, [*sources, title_col], encoding.kinds() if encoding else None)
     warnings = list(sheet.warnings)
     if not sheet.columns and sheet.matrix is None:
         return SideTable(sheet.given_ids, None, None, [], warnings)

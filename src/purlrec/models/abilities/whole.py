@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.models.abilities.base import Abilities, Reasons
@@ -50,7 +51,7 @@ class WholeModel:
         return found
 
     @cached_property
-    def _directions(self) -> Floats:
+    def _directions(self) -> csr_array:
         return unit_rows(self.fitted.item_features)
 
 
