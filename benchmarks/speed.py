@@ -53,7 +53,10 @@ def _race(name: str, rank: int) -> tuple[float, dict]:
     goal = 0.99 * recall(factors_of(fit_implicit(train, rank, MOST_SWEEPS)), train, test)
     curves = {library: _until(goal, fit, rank, train, test) for library, fit in FITS.items()}
     ends = {library: c[-1][0] if c[-1][1] >= goal else np.inf for library, c in curves.items()}
-    cells = (f"{ends[library]:.2f} s ({len(curve)})" for library, curve in curves.items())
+    cells = (
+        f"{ends[library]:.2f} s ({len(curve)})" if ends[library] < np.inf else "not reached"
+        for library, curve in curves.items()
+    )
     ratio = min(ends["implicit"], ends["irspack"]) / ends["purlrec"]
     print_row(name, rank, f"{goal:.4f}", *cells, f"{ratio:.1f}")
     return goal, curves
