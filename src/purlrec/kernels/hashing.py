@@ -7,15 +7,10 @@ lower half, or is 0 if the slot is empty. The other two are the string's key: it
 its length. So for most ids a look-up reads one place in memory, and waiting for memory is its cost.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from purlrec.kernels.compiler import Ints, kernel
+from purlrec.kernels.prefetch import prefetch
 from purlrec.kernels.words import copy_words, first_bytes
 
 SLOT_WORDS = 3
@@ -49,8 +44,8 @@ def number_strings(
         _fill_keys(words, bounds, seed, keys)
         for n in range(len(bounds) - 1):
             coming = address + 8 * SLOT_WORDS * (keys[n + _AHEAD, 0] & mask)
-            _prefetch(coming)  # type: ignore[call-arg]
-            _prefetch(coming + 8 * (2 * SLOT_WORDS - 1))
+            prefetch(coming)  # type: ignore[call-arg]
+            prefetch(coming + 8 * (2 * SLOT_WORDS - 1))
             start, end, at = bounds[n], bounds[n + 1], np.uint64(keys[n, 0] & mask)
             while slots[at, 0]:
                 differs = (slots[at, 1] ^ keys[n, 1]) | (slots[at, 2] ^ keys[n, 2])
@@ -119,18 +114,3 @@ def _is_equal(
         both = words[np.uint64(start + step)] ^ others[np.uint64(other_start + step)]
         difference |= first_bytes(both, end - start - step)
     return difference == 0
-
-
-@intrinsic
-def _prefetch(_typing: Any, address: Any) -> Any:
-    """Ask for some memory to be brought into the cache, without waiting. It can never fault."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        number = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for_reading, kept_nearest, as_data = number(0), number(3), number(1)
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        builder.call(function, [pointer, for_reading, kept_nearest, as_data])
-
-    return types.void(types.int64), generate

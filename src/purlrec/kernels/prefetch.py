@@ -13,7 +13,7 @@ _CACHE_LINE = 64
 
 
 @intrinsic
-def _prefetch(_: Any, address: Any) -> Any:
+def prefetch(_: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
@@ -32,4 +32,4 @@ def prefetch_row(matrix: Floats, row: int) -> None:
     width = matrix.strides[0]
     start = np.intp(matrix.ctypes.data) + row * width
     for offset in range(0, width, _CACHE_LINE):
-        _prefetch(start + offset)  # type: ignore[call-arg]
+        prefetch(start + offset)  # type: ignore[call-arg]

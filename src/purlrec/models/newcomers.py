@@ -102,12 +102,12 @@ def _grown(
     vocabulary: Vocabulary, additions: list[np.ndarray], role: str
 ) -> tuple[Vocabulary, Move]:
     places = Move.none(len(vocabulary)).places
+    were_numbers = as_ids(vocabulary).dtype != object
     for ids in additions:
-        were_numbers = as_ids(vocabulary).dtype != object
         vocabulary, further = vocabulary.including(ids)
-        if were_numbers and as_ids(vocabulary).dtype == object:
-            warn(f"Some new {role} ids are not whole numbers, so all {role} ids are now text.")
         places = further[places]
+    if were_numbers and as_ids(vocabulary).dtype == object:
+        warn(f"Some new {role} ids are not whole numbers, so all {role} ids are now text.")
     return vocabulary, Move(places, len(vocabulary))
 
 

@@ -24,10 +24,11 @@ def visitors_of(
 ) -> Visitors:
     """The history on the model's items, with the weights and times that the model has use for."""
     columns = fitted.items.find(as_ids(history.items))
-    rows = Rows.of(history).renumbered(np.arange(len(history.users)), columns)
+    given = Rows.of(history)
+    rows = given.renumbered(np.arange(len(history.users)), columns)
     is_known = rows.items >= 0
     if not is_known.all():
-        unknown = np.unique(Rows.of(history).items[~is_known])
+        unknown = np.unique(given.items[~is_known])
         warn(
             f"Skipped {counted(len(unknown), 'item')} of the history that the model does not know, "
             f"such as {history.items.take(unknown[:1]).tolist()[0]!r}."

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from purlrec.kernels.compiler import Floats, Ints
 from purlrec.kernels.paths import path_sums
 from purlrec.kernels.sparse import pair_products
-from purlrec.scoring.scorer import entry_rows
+from purlrec.scoring.scorer import entry_rows, stored_at
 from purlrec.tasks.links.views import COMMON_NEIGHBOURS, Views, as_step
 
 LOW_RANK = -1
@@ -34,11 +34,6 @@ def pair_features(views: Views, pairs: csr_array, rows: slice) -> Floats:
             *_low_rank_features(views, sources, targets),
         ]
     )
-
-
-def stored_at(matrix: csr_array, sources: Ints, targets: Ints) -> Floats:
-    """`matrix[sources, targets]`, which SciPy answers with a matrix when there are no pairs."""
-    return matrix[sources, targets] if len(sources) else np.zeros(0, matrix.dtype)
 
 
 def _end_features(views: Views, sources: Ints, targets: Ints) -> list[Floats]:
