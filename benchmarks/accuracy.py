@@ -1,10 +1,12 @@
 """Accuracy and time on the public splits and on timed logs, beside tuned peers.
 
-PURLREC_DATA=FOLDER python benchmarks/accuracy.py [ours] [peers] [timed] [commands]
+PURLREC_DATA=FOLDER python benchmarks/accuracy.py [PART...]
 """
 
 import time
 import warnings
+from collections import defaultdict
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -20,6 +22,7 @@ from report import (
     run_command,
     run_parts,
 )
+from scipy.stats import norm, sem
 from trend_blend import TrendBlend
 
 import purlrec
@@ -28,51 +31,94 @@ from purlrec.evaluation.holdout import make_holdout
 from purlrec.evaluation.metrics import measure
 
 LIST_LENGTHS = {"coat": 5, "ml-latest-small": 20, "kuairec": 20, "citeulike": 20, "gowalla": 20}
-COLUMNS = "split", "model", "NDCG", "recall", "seconds"
 FIRST_OF_NOVEMBER = (pd.Timestamp("2011-11-01") - pd.Timestamp(0)).days
+# NDCG@20 and Recall@20 on the same split, as their authors report them.
+PUBLISHED = {"gowalla": {"LightGCN": (0.155, 0.182), "ChebyCF": (0.1616, 0.1941)}}
 
 
-def splits():
-    for name, k in LIST_LENGTHS.items():
-        folder = data_folder() / "splits" / name
-        train = purlrec.read(folder / "train.csv.gz")
-        yield name, make_holdout(train, folder / "test.csv.gz"), k
+def split(name):
+    folder = data_folder() / "splits" / name
+    return make_holdout(purlrec.read(folder / "train.csv.gz"), folder / "test.csv.gz")
 
 
-def accuracy(model, holdout, k):
-    means = measure(model, holdout, k).means()
-    return f"{means['ndcg']:.4f}", f"{means['recall']:.4f}"
-
-
-def fit_and_print(name, model, holdout, k):
-    start = time.perf_counter()
-    model.fit(holdout.train)
-    seconds = time.perf_counter() - start
-    print_row(name, model.name, *accuracy(model, holdout, k), f"{seconds:.0f}")
-    return model
-
-
-def ours():
-    """Each fit is a whole `purlrec fit` process, with its prior and its calibration."""
-    print_header("Our models, with no settings", *COLUMNS, "peak GB")
+def fit_by_command(name, *flags):
+    """The model, and the seconds, peak bytes and file's bytes of a whole `purlrec fit` process."""
     with TemporaryDirectory() as folder:
-        path = f"{folder}/model.purl"
-        run_command("demo")  # Compiles the kernels.
-        for name, holdout, k in splits():
-            train = data_folder() / "splits" / name / "train.csv.gz"
-            variants = [["--model", model] for model in ("auto", "purl", "biasmc")]
-            for flags in variants + [["--time-budget", "20"]] * (name == "gowalla"):
-                seconds, peak = run_command("fit", train, "-o", path, *flags)
-                figures = accuracy(purlrec.load(path), holdout, k)
-                print_row(name, " ".join(flags), *figures, f"{seconds:.0f}", f"{peak / 1e9:.1f}")
-            fit_and_print(name, purlrec.Popularity(prior=1, probabilities=False), holdout, k)
+        train, path = data_folder() / "splits" / name / "train.csv.gz", Path(folder, "model.purl")
+        seconds, peak = run_command("fit", train, "-o", path, *flags)
+        return purlrec.load(path), seconds, peak, path.stat().st_size
 
 
-def peers():
-    print_header("Peers, tuned on the same held-out positives", *COLUMNS)
-    for name, holdout, k in splits():
-        for peer in tuned_peers(holdout.train):
-            fit_and_print(name, peer, holdout, k)
+def lead(ours, theirs):
+    """Of the mean of each user's NDCG, with a 90% interval from the users' paired differences."""
+    gains = (ours - theirs) / theirs.mean()
+    low, high = norm.interval(0.9, gains.mean(), sem(gains))
+    return f"{gains.mean():+.1%} ({low:+.1%} to {high:+.1%})"
+
+
+def compare(name, seeds):
+    """A seed also moves the held-out positives on which Auto and the peers choose settings."""
+    holdout, k, runs = split(name), LIST_LENGTHS[name], defaultdict(list)
+    fit_by_command("coat")  # Compiles the kernels.
+    for seed in range(seeds):
+        model, seconds, *used = fit_by_command(name, "--seed", seed)
+        if seed == 0:  # A later process's peak would count the peers' memory in this one.
+            peak, size = used
+        runs["Auto"].append((measure(model, holdout, k), seconds))
+        for peer in tuned_peers(holdout.train, seed):
+            runs[peer.name].append((measure(peer.fit(holdout.train), holdout, k), peer.seconds_))
+    popular = purlrec.Popularity(prior=1, probabilities=False).fit(holdout.train)
+    runs["popularity"].append((measure(popular, holdout, k), 0))
+
+    ndcgs = {model: np.array([found.ndcg for found, _ in own]) for model, own in runs.items()}
+    title = f"{name}, " + (
+        f"as the mean ± the deviation of {seeds} seeds" if seeds > 1 else "one seed"
+    )
+    columns = f"NDCG@{k}", f"Recall@{k}", "seconds", "Auto's lead in NDCG (90% interval)"
+    print_header(title, name, *columns)
+    for model, own in runs.items():
+        means = ndcgs[model].mean(axis=1)
+        spread = f" ± {means.std(ddof=1):.3f}" if len(own) > 1 else ""
+        recall, seconds = np.mean([(found.recall.mean(), took) for found, took in own], axis=0)
+        by_user = (ndcgs[side].mean(axis=0) for side in ("Auto", model))
+        behind = lead(*by_user) if model != "Auto" else ""
+        print_row(model, f"{means.mean():.3f}{spread}", recall, f"{seconds:.0f}", behind)
+    for model, (ndcg, recall) in PUBLISHED.get(name, {}).items():
+        print_row(
+            f"{model}, as published", ndcg, recall, "", f"{ndcgs['Auto'].mean() / ndcg - 1:+.1%}"
+        )
+    print(f"\nAuto's fit peaks at {peak / 1e9:.1f} GB, and its file has {size / 1e6:.1f} MB.")
+
+
+def coat():
+    compare("coat", seeds=5)
+
+
+def movielens():
+    compare("ml-latest-small", seeds=3)
+
+
+def kuairec():
+    compare("kuairec", seeds=3)
+
+
+def citeulike():
+    compare("citeulike", seeds=1)
+
+
+def gowalla():
+    compare("gowalla", seeds=1)
+
+
+def single_models():
+    print_header("NDCG of one seed, and in brackets the seconds", "--model", *LIST_LENGTHS)
+    for model in ("purl", "biasmc"):
+        fit_by_command("coat", "--model", model)  # Compiles the kernels.
+        cells = []
+        for name, k in LIST_LENGTHS.items():
+            fitted, seconds, *_ = fit_by_command(name, "--model", model)
+            cells.append(f"{measure(fitted, split(name), k).ndcg.mean():.3f} ({seconds:.0f})")
+        print_row(model, *cells)
 
 
 def timed():
@@ -83,17 +129,27 @@ def timed():
         "retail, repeats": (retail, FIRST_OF_NOVEMBER, True),
         "generated news": (news, cut_for_share(news, 0.1), False),
     }
-    print_header("Timed logs, at 10", *COLUMNS)
+    columns = "Auto", "trend blend", "Auto's lead (90% interval)"
+    print_header("NDCG@10 of one seed, and in brackets the seconds", "log", *columns)
     gaps = {}
     for name, (log, cut, repeats) in tasks.items():
         holdout = make_holdout(*time_split(log, cut), repeats)
-        horizon = log.events.days.max() - cut
-        model = fit_and_print(name, purlrec.Auto(repeats=repeats, horizon=horizon), holdout, 10)
-        fit_and_print(name, TrendBlend(repeats), holdout, 10)
-        gaps[name] = forecast_gaps(model, holdout)
-    print_header("Calibration of those lists", "log", "all users", "only users who came back")
-    for name, pair in gaps.items():
-        print_row(name, *pair)
+        ours = purlrec.Auto(repeats=repeats, horizon=log.events.days.max() - cut)
+        cells, ndcgs = [], []
+        for model in (ours, TrendBlend(repeats)):
+            start = time.perf_counter()
+            model.fit(holdout.train)
+            seconds = time.perf_counter() - start
+            ndcgs.append(measure(model, holdout, 10).ndcg)
+            cells.append(f"{ndcgs[-1].mean():.3f} ({seconds:.0f})")
+        print_row(name, *cells, lead(*ndcgs))
+        gaps[name] = forecast_gaps(ours, holdout)
+    title = "The calibration gap of Auto's lists, with the test period as the horizon"
+    print_header(title, "lists of", *gaps)
+    for name, *figures in zip(
+        ("every user", "only those who came back"), *gaps.values(), strict=True
+    ):
+        print_row(name, *figures)
 
 
 def forecast_gaps(model, holdout):
@@ -104,13 +160,6 @@ def forecast_gaps(model, holdout):
     return [calibration_gap(chances[w], came_true[w]) for w in (np.s_[:], came_back)]
 
 
-def commands():
-    print_header("Whole commands, once the kernels are compiled", "command", "seconds")
-    run_command("demo")
-    for command in ("--help", "demo"):
-        print_row(command, f"{run_command(command)[0]:.1f}")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", purlrec.PurlrecWarning)
-    run_parts(ours, peers, timed, commands)
+    run_parts(coat, movielens, kuairec, citeulike, gowalla, single_models, timed)

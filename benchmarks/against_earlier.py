@@ -14,10 +14,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from accuracy import accuracy, splits
+from accuracy import LIST_LENGTHS, split
 from report import calibration_gap, data_folder, print_header, print_row
 
 import purlrec
+from purlrec.evaluation.metrics import measure
 
 
 def run(source, *arguments):
@@ -40,10 +41,11 @@ def figures(source, name, holdout, k, scratch):
     all_lists = run(source, "recommend", path, "-k", 20, "-o", Path(scratch, "lists.parquet"))[1]
     one_list = np.median([run(source, "recommend", path, user)[0] for _ in range(3)])
     model = purlrec.load(path)
+    means = measure(model, holdout, k).means()
     return [
         *(f"{value:.1f}" for value in (seconds, cpu, peak, path.stat().st_size / 1e6, all_lists)),
         f"{one_list:.2f}",
-        *accuracy(model, holdout, k),
+        *(f"{means[metric]:.4f}" for metric in ("ndcg", "recall")),
         gap_from_truth(model, holdout) if name == "kuairec" else "",
     ]
 
@@ -62,8 +64,9 @@ if __name__ == "__main__":
         run(source, "demo")
     columns = "fit, s", "CPU s", "peak GB", "file MB", "all lists, CPU s", "one list, s"
     print_header("purlrec fit", "split", *columns, "NDCG", "recall", "calibration gap")
-    for name, holdout, k in splits():
+    for name, k in LIST_LENGTHS.items():
         if name in sys.argv[2:] or not sys.argv[2:]:
+            holdout = split(name)
             with TemporaryDirectory() as scratch:
                 pairs = zip(*(figures(s, name, holdout, k, scratch) for s in sources), strict=True)
             print_row(name, *(" → ".join(pair) if pair[0] else "" for pair in pairs))

@@ -3,7 +3,6 @@
 PURLREC_DATA=FOLDER python benchmarks/clustering.py [paper] [others] [scale]
 """
 
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +16,7 @@ from sklearn.preprocessing import scale as standardised
 
 import purlrec
 
-COLUMNS = ("data", "points", "clusters", "pairs", "k-means", "purlrec", "worst draw", "seconds")
+COLUMNS = ("data", "points", "clusters", "pairs", "k-means", "purlrec", "its worst draw")
 # BiasIMC's error at each number of pairs, read off the plots of Hsieh et al. 2015.
 PAPER = {
     "Mushroom": {160: 0.046, 400: 0.029, 8000: 0.020},
@@ -33,7 +32,7 @@ def paper() -> None:
         "Mushroom": (mushroom.iloc[:, 1:], mushroom[0]),
         "Segment": (segment[:, :-1], segment[:, -1]),
     }
-    print_header("Share of all pairs judged wrongly", *COLUMNS, "the paper")
+    print_header("Share of all pairs judged wrongly", *COLUMNS, "as published")
     for name, (features, classes) in sets.items():
         for count, published in PAPER[name].items():
             print_row(name, *errors(features, classes, count, draws=5), published)
@@ -74,15 +73,14 @@ def scale() -> None:
 def errors(features, classes, count: int, draws: int) -> list:
     """A row of COLUMNS, without the name. Each draw has its own pairs and its own seed."""
     classes, table = pd.factorize(np.asarray(classes))[0], as_table(features)
-    clusters, ours, plain, seconds = int(classes.max()) + 1, [], [], []
+    clusters, ours, plain = int(classes.max()) + 1, [], []
     for seed in range(draws):
-        pairs, start = draw_pairs(classes, count, seed), time.perf_counter()
-        found = purlrec.cluster(table, pairs, clusters, seed=seed, threads=1)
-        seconds.append(time.perf_counter() - start)
+        pairs = draw_pairs(classes, count, seed)
+        found = purlrec.cluster(table, pairs, clusters, seed=seed)
         ours.append(1 - rand_score(classes, found["cluster"]))
         plain.append(k_means_error(features, classes, seed))
     sizes = f"{len(classes):,}", clusters, f"{count:,}"
-    return [*sizes, np.mean(plain), np.mean(ours), max(ours), f"{np.median(seconds):.0f}"]
+    return [*sizes, np.mean(plain), np.mean(ours), max(ours)]
 
 
 def k_means_error(features, classes: np.ndarray, seed: int) -> float:

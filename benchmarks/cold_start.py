@@ -82,7 +82,7 @@ def peers() -> None:
     for score, grid in ((profiles, [None]), (ridge, [1, 3]), (lightfm, [5, 15])):
         try:
             best = max(grid, key=lambda s, score=score: ndcg(score(*inner, s), inner[1]))
-            print_row(score.__name__, ndcg(score(WARM, COLD, best), COLD), best)
+            print_row(score.__name__, ndcg(score(WARM, COLD, best), COLD), best or "")
         except ImportError:
             print_row(score.__name__, "not installed", "")
 

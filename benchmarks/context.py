@@ -1,6 +1,6 @@
 """Learning from rows that are not positives: python benchmarks/context.py [PART ...]
 
-Times are CPU seconds of a whole fit on one thread, after a small fit has compiled the kernels.
+Times are of a whole fit, after a small fit has compiled the kernels.
 """
 
 import time
@@ -19,11 +19,11 @@ BOUGHT = "event = 'buy'"
 
 
 def fit(rows, **options):
-    """The model, and its CPU seconds."""
+    """The model, and its seconds."""
     log = purlrec.read(rows, user_col="user", item_col="item", **options)
-    start = time.process_time()
-    model = purlrec.Auto(threads=1).fit(log)
-    return model, time.process_time() - start
+    start = time.perf_counter()
+    model = purlrec.Auto().fit(log)
+    return model, time.perf_counter() - start
 
 
 def ndcg(lists, test, k) -> float:
@@ -69,7 +69,8 @@ def ratings():
             model, seconds = fit(train, **options)
             lists = model.recommend(test["user"].unique(), k=20)
             found[name].append([ndcg(lists, test, 20), len(lists.merge(train)), seconds])
-    print_header("All ratings", "read with", "NDCG@20", "times --where", "rated listed", "seconds")
+    title = "Means of three splits, with the lowest and the highest ratio"
+    print_header(title, "read with", "NDCG@20", "times --where", "rated", "seconds")
     for name, figures in found.items():
         accuracy, rated, seconds = np.mean(figures, axis=0)
         ratios = np.array(figures)[:, 0] / np.array(found["--where"])[:, 0]
@@ -78,7 +79,7 @@ def ratings():
 
 
 def noise():
-    print_header("Ten times the rows of noise", "noise", "NDCG@20", "used", "seconds")
+    print_header("Ten times the rows of noise", "noise", "NDCG@20", "the noise is used")
     train, test = split_ratings(0)
     train, random = train.assign(event="rating"), np.random.default_rng(0)
     draws = {"none": None, "uniform": pd.Series.unique, "by popularity": pd.Series.to_numpy}
@@ -87,10 +88,10 @@ def noise():
         if pool is not None:
             drawn = {side: random.choice(pool(train[side]), 10 * len(train)) for side in PAIR}
             rows = pd.concat([train, pd.DataFrame(drawn).assign(event="noise", rating=0)])
-        model, seconds = fit(rows, positive=HIGH, event_col="event")
+        model, _ = fit(rows, positive=HIGH, event_col="event")
         is_used = model.settings_["kinds"].get("noise", {}).get("is_used", "")
         accuracy = ndcg(model.recommend(test["user"].unique(), k=20), test, 20)
-        print_row(name, accuracy, is_used, f"{seconds:.1f}")
+        print_row(name, accuracy, is_used)
 
 
 def plain_rule(train, k):

@@ -16,7 +16,6 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-TARGET_TIME, TARGET_MEMORY = 2, 1.5
 USER, ITEM = "(random() * {rows} / 50)::int", "(random() ^ 3 * {rows} / 250)::int"
 TABLES = {
     "text ids": (f"'u' || left(md5({USER}::text), 12) AS user, 'sku-' || {ITEM} AS item", {}),
@@ -62,8 +61,7 @@ def compare(url: str, millions: int) -> None:
 
     names = load(url, millions)
     print_header(
-        f"{millions} million rows. Target: {TARGET_TIME} times the seconds at most, and "
-        f"{TARGET_MEMORY} times the memory",
+        f"{millions} million rows",
         *("columns", "seconds", "COPY", "reading the file", "ratio", "GB", "the file's", "ratio"),
     )
     with TemporaryDirectory() as folder:

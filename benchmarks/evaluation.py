@@ -2,6 +2,7 @@
 
 import warnings
 
+import pandas as pd
 from report import print_header, print_row, read_retail, run_parts
 
 import purlrec
@@ -14,8 +15,9 @@ COLUMNS = ["model", "users", "ndcg", "gap_low", "gap_high", "hit_rate", "expecte
 
 def show(title, table, columns):
     print_header(title, *columns)
-    for row in table[columns].itertuples(index=False):
-        print_row(*row)
+    counts = table[["users", "expected_hits", "hits"]].round().astype("Int64")
+    for row in table.assign(**counts)[columns].itertuples(index=False):
+        print_row(*("" if pd.isna(cell) else cell for cell in row))
 
 
 def last_fifth():
@@ -38,6 +40,7 @@ def weeks():
     start = log.events.days.max() // 1 + 1 - 28
     like = purlrec.Auto().fit(log.until(start - 1e-6).trimmed())
     table = purlrec.evaluate(log, like=like, folds=4, horizon=7)
+    table["start"] = table["start"].astype("string").str[:10]
     show("The last four weeks", table, ["fold", "start", *COLUMNS, "ndcg_sd"])
 
 

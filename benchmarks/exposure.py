@@ -1,11 +1,12 @@
 """Lists and probabilities under uneven exposure, corrected by sources or by labels.
 
-PURLREC_DATA=FOLDER python benchmarks/exposure.py [generated] [kuairec_truth] [labels]
+PURLREC_DATA=FOLDER python benchmarks/exposure.py [generated] [kuairec_truth] [labels] [shop]
 """
 
 import warnings
 
 import numpy as np
+from order import retail_rows
 from planted import drawn, from_sources, logged, thresholded
 from prior import kuairec, uniform_labels
 from report import calibration_gap, print_header, print_row, run_parts
@@ -85,6 +86,18 @@ def labels():
         print_means("from `sample`", model, sampled)
 
 
+def shop():
+    """Nobody knows this truth, and the later orders show only a part of it."""
+    rows = retail_rows().query("user % 2 == 0")
+    is_early = rows["time"] < "2011-04-01"
+    later = rows.loc[~is_early, ["user", "item"]].drop_duplicates()
+    print_header("Auto's top 10", "invoices as sources", "mean probability", "bought later")
+    for name, column in (("with", "basket"), ("without", None)):
+        columns = {"user_col": "user", "item_col": "item", "source_col": column}
+        lists = purlrec.Auto().fit(rows[is_early], **columns).recommend(k=10)
+        print_row(name, lists["probability"].mean(), len(lists.merge(later)) / len(lists))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", purlrec.PurlrecWarning)
-    run_parts(generated, kuairec_truth, labels)
+    run_parts(generated, kuairec_truth, labels, shop)

@@ -48,7 +48,6 @@ def rows_of(name: str, context: TrainContext) -> dict[str, np.ndarray]:
     train, test, trainer = graph.adjacency, held.adjacency, BiasMCTrainer()
     # With α open, the search does not read the prior.
     chosen = trainer.tune(Validation(RandomFolds(graph_data(graph), 0)), context)
-    print(f"{name}: {train.shape[0]:,} nodes and {train.nnz + test.nnz:,} entries. {chosen}")
 
     def scores(log: csr_array, parameters: BiasParameters = chosen, averaged=True) -> np.ndarray:
         rows, columns = trainer.train(TrainData(log), parameters, context).factors()
@@ -77,7 +76,8 @@ def rows_of(name: str, context: TrainContext) -> dict[str, np.ndarray]:
         for rank, factor in product((128, 256), (1, 2, 4, 8))
     ]
     best = min(rivals, key=lambda rival: miss_rates(scores(kept, rival), kept, fifth, rate)[0])
-    print(f"In one ranking of all pairs, held-out training edges choose {best}")
+    first, second = (f"rank {p.rank} and a penalty of {p.penalty:.3g}" for p in (chosen, best))
+    print(f"On {name} the package chooses {first}. One ranking of all pairs chooses {second}.")
     rows["chosen for one ranking of all pairs"] = miss_rates(scores(train, best), train, test)
 
     apart = directions_apart(train + test, seed=0)
@@ -91,6 +91,6 @@ if __name__ == "__main__":
         small, large = (rows_of(name, TrainContext(0, pool, None)) for name in PAPER)
     lines = [[label, *small[label], *large[label]] for label in small]
     lines.append(
-        ["the paper", *(paper.get(rate, "") for paper in PAPER.values() for rate in RATES)]
+        ["as published", *(paper.get(rate, "") for paper in PAPER.values() for rate in RATES)]
     )
     print_table(["BiasMC", "ca-GrQc, 1e-4", "6e-4", "ca-HepPh, 1e-4", "6e-4"], lines)

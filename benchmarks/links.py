@@ -39,10 +39,9 @@ def public() -> None:
         train, test = read_split(name)
         curves = results[name] = compare_link_models(train, WITHOUT_FEATURES, test)
         rows = [[model, c.precision(), *map(c.miss_rate, RATES)] for model, c in curves.items()]
-        rows.append(["BiasMC in the paper", "", *(paper.get(rate, "") for rate in RATES)])
+        rows.append(["BiasMC, as published", "", *(paper.get(rate, "") for rate in RATES)])
         print_table([name, "precision", "miss rate at 1e-4", "at 6e-4"], rows)
         print(f"The default has {lead(curves)[-1]:.3f} times the best heuristic's precision.\n")
-    print("The paper's two larger graphs were not run.\n")
     draw(results)
 
 

@@ -58,13 +58,14 @@ def gated(rows: pd.DataFrame, earlier: purlrec.Auto) -> tuple[purlrec.Auto, str]
 def ordinary_nights() -> None:
     """Each night that has new orders refits like the live model."""
     days = orders()["time"].dt.normalize().drop_duplicates()
-    print_header("Ordinary nights", "orders up to", "NDCG@20", "popularity", "stopped")
-    model, stopped = first_model(), 0
+    model, nights = first_model(), []
     for day in days[days >= FIRST_DAY].sort_values()[:NIGHTS]:
         model, reasons = gated(before(day + pd.Timedelta(days=1)), model)
-        found, stopped = model.summary()["held_out"], stopped + bool(reasons)
-        print_row(day.date(), found["ndcg"], found["popularity"], reasons or "no")
-    print(f"\nFalse alarms: {stopped} of {NIGHTS}. The target is at most 1.")
+        nights.append(model.summary()["held_out"] | {"stopped": bool(reasons)})
+    nights = pd.DataFrame(nights)
+    ranges = (f"{nights[n].min():.3f} to {nights[n].max():.3f}" for n in ("ndcg", "popularity"))
+    print_header("Ordinary nights", "nights", "stopped", "held-out NDCG@20", "popularity's")
+    print_row(len(nights), nights["stopped"].sum(), *ranges)
 
 
 def bad_nights() -> None:
@@ -75,7 +76,7 @@ def bad_nights() -> None:
         "swapped columns": rows.assign(user=rows["item"], item=rows["user"]),
         "ids in a new format": rows.assign(item="SKU-" + rows["item"]),
         "a tenth of the rows": rows.sample(frac=0.1, random_state=0),
-        "half of the items shuffled (no target)": rows.assign(
+        "half of the items shuffled": rows.assign(
             item=rows["item"].where(random.random(len(rows)) < 0.5, shuffled)
         ),
     }
@@ -85,17 +86,17 @@ def bad_nights() -> None:
 
 
 def cost() -> None:
-    """With the prior estimated, as by default. `gate=None` does not even compare."""
+    """With the prior estimated, as by default."""
     rows, earlier, seconds = before(FIRST_DAY + WEEK), first_model(), {}
-    for gate in (None, False, True):
-        start = time.process_time()
+    for name, gate in (("`like=`", False), ("with the gate", True)):
+        start = time.perf_counter()
         purlrec.Auto().fit(rows, like=earlier, gate=gate)
-        seconds[f"gate={gate}"] = time.process_time() - start
-    start = time.process_time()
+        seconds[name] = time.perf_counter() - start
+    start = time.perf_counter()
     copy(earlier).update(between(FIRST_DAY, FIRST_DAY + WEEK))
-    seconds["update"] = time.process_time() - start
-    print_header("CPU seconds of one run, from a frame", *seconds, "gate=True / gate=False")
-    print_row(*seconds.values(), seconds["gate=True"] / seconds["gate=False"])
+    seconds["a week's `update`"] = time.perf_counter() - start
+    print_header("Seconds of one run, from a frame", *seconds)
+    print_row(*(f"{took:.1f}" for took in seconds.values()))
 
 
 def promised(model: purlrec.Auto, start: pd.Timestamp) -> np.ndarray:

@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.linalg import get_lapack_funcs
-from scipy.sparse import csr_array, csr_matrix, vstack
+from scipy.sparse import csr_array, csr_matrix, diags_array, vstack
 from threadpoolctl import threadpool_limits
 
 from purlrec import Log
@@ -69,6 +69,9 @@ class Peer(ABC):
     grids: tuple[Grid, ...]
     """Searched in turn, each with the best settings so far. Their product would take hours."""
 
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
+
     def can_fit(self, log: Log) -> bool:
         return True
 
@@ -95,7 +98,7 @@ class Peer(ABC):
 
     def _validation(self, log: Log) -> tuple[Log, Judge]:
         """The fold on which our own models choose their settings."""
-        fold = RandomFolds(TrainData(binary(log)), 0)[0]
+        fold = RandomFolds(TrainData(binary(log)), self.seed)[0]
 
         def judge(scorer: Scorer) -> float:
             with Pool(None) as pool:
@@ -128,9 +131,10 @@ class ItemWeights(Scorer):
 class ImplicitAls(Peer):
     """Weighted least squares (Hu, Koren and Volinsky 2008), from the `implicit` library."""
 
-    name = "implicit"
+    name = "`implicit`"
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__(seed)
         self.start = {"factors": 64}
         self.grids = (
             {"regularization": (3.0, 10.0, 30.0, 100.0), "alpha": (2.0, 8.0, 32.0)},
@@ -142,29 +146,46 @@ class ImplicitAls(Peer):
 
         # It has threads of its own, and asks for BLAS to have one.
         with threadpool_limits(1, "blas"):
-            model = AlternatingLeastSquares(random_state=0, **settings)
+            model = AlternatingLeastSquares(random_state=self.seed, **settings)
             model.fit(csr_matrix(binary(log)), show_progress=False)
         return LowRank(model.user_factors, model.item_factors)
 
 
 class ItemNeighbours(Peer):
-    """Each item's nearest items by shrunk cosine: n_ij / (√(n_i n_j) + shrinkage)."""
+    """weight(i → j) = Σ_u a_ui · a_uj / (n_i^source · n_u^user · n_j^target), for i's strongest j.
+
+    The powers of the degrees n give the cosine at (½, 0, ½), and RP³β (Paudel et al. 2016) at
+    (1, 1, β). The cosine alone is far weaker on large logs.
+    """
 
     name = "item neighbours"
 
-    def __init__(self) -> None:
-        self.start = {}
-        self.grids = ({"neighbours": (20, 100, 500), "shrinkage": (0.0, 10.0, 100.0)},)
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__(seed)
+        self.start = {"source": 0.5, "user": 0.5, "target": 0.3, "neighbours": 200}
+        self.grids = (
+            {"target": (0.0, 0.15, 0.3, 0.5)},
+            {"source": (0.25, 0.5, 0.75, 1.0)},
+            {"user": (0.0, 0.5, 1.0)},
+            {"neighbours": (50, 200, 800)},
+            {"target": (0.0, 0.15, 0.3, 0.4, 0.5)},
+        )
 
     def _train(self, log: Log, **settings: Any) -> Scorer:
         matrix = binary(log)
-        by_item = matrix.T.tocsr()
-        norms = np.sqrt(np.diff(by_item.indptr), dtype=np.float32)
-        blocks = [
-            _nearest(by_item[block] @ matrix, block.start, norms, **settings)
-            for block in even_blocks(len(norms), _ITEMS_PER_BLOCK)
-        ]
-        return ItemWeights(vstack(blocks).T.tocsr())
+
+        def damping(axis: int, side: str) -> csr_array:
+            return diags_array(matrix.sum(axis=axis).clip(min=1) ** -settings[side])
+
+        by_item = (damping(0, "source") @ matrix.T).tocsr()
+        by_user = (damping(1, "user") @ matrix @ damping(0, "target")).tocsr()
+
+        def weights(block: slice) -> csr_array:
+            return _strongest(by_item[block] @ by_user, block.start, settings["neighbours"])
+
+        with Pool(None) as pool:
+            blocks = pool.map(weights, even_blocks(len(log.items), _ITEMS_PER_BLOCK))
+            return ItemWeights(vstack(list(blocks), format="csr"))
 
 
 class Ease(Peer):
@@ -172,26 +193,31 @@ class Ease(Peer):
 
     name = "EASE"
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__(seed)
         self.start = {}
-        self.grids = ({"penalty": (10.0, 30.0, 100.0, 300.0, 1000.0, 10_000.0)},)
+        self.grids = ({"penalty": (20.0, 60.0, 150.0, 400.0, 1500.0, 10_000.0)},)
 
     def can_fit(self, log: Log) -> bool:
         return len(log.items) <= EASE_MOST_ITEMS
 
     def _train(self, log: Log, **settings: Any) -> Scorer:
-        matrix = binary(log)
-        gram = (matrix.T @ matrix).toarray(order="F")
-        gram[np.diag_indices_from(gram)] += settings["penalty"]
-        weights = _invert_in_place(gram)
-        weights /= -weights.diagonal().copy()
-        np.fill_diagonal(weights, 0)
-        return ItemWeights(weights)
+        return ItemWeights(ease_weights(binary(log), settings["penalty"]))
 
 
-def tuned_peers(log: Log) -> list[Peer]:
+def ease_weights(matrix: csr_array, penalty: float) -> np.ndarray:
+    gram = (matrix.T @ matrix).toarray(order="F")
+    gram[np.diag_indices_from(gram)] += penalty
+    weights = _invert_in_place(gram)
+    weights /= -weights.diagonal().copy()
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def tuned_peers(log: Log, seed: int) -> list[Peer]:
     """The peers that can fit this log."""
-    return [peer for peer in (ImplicitAls(), ItemNeighbours(), Ease()) if peer.can_fit(log)]
+    peers = (kind(seed) for kind in (ImplicitAls, ItemNeighbours, Ease))
+    return [peer for peer in peers if peer.can_fit(log)]
 
 
 def binary(log: Log) -> csr_array:
@@ -200,19 +226,16 @@ def binary(log: Log) -> csr_array:
     return csr_array((np.ones_like(counts.data), counts.indices, counts.indptr), shape=log.shape)
 
 
-def _nearest(
-    together: csr_array, first_item: int, norms: np.ndarray, neighbours: int, shrinkage: float
-) -> csr_array:
-    """The largest cosines in each row, given a block of rows of XᵀX."""
-    for row in range(together.shape[0]):
-        entries = slice(together.indptr[row], together.indptr[row + 1])
-        item, others, cosines = first_item + row, together.indices[entries], together.data[entries]
-        cosines /= norms[item] * norms[others] + shrinkage
-        cosines[others == item] = 0
-        if len(cosines) > neighbours:
-            cosines[np.argpartition(cosines, -neighbours)[:-neighbours]] = 0
-    together.eliminate_zeros()
-    return together.copy()
+def _strongest(weights: csr_array, first_item: int, neighbours: int) -> csr_array:
+    """The largest weights in each row of a block, other than an item's own."""
+    for row in range(weights.shape[0]):
+        entries = slice(weights.indptr[row], weights.indptr[row + 1])
+        own = weights.data[entries]
+        own[weights.indices[entries] == first_item + row] = 0
+        if len(own) > neighbours:
+            own[np.argpartition(own, -neighbours)[:-neighbours]] = 0
+    weights.eliminate_zeros()
+    return weights.copy()
 
 
 def _invert_in_place(gram: np.ndarray) -> np.ndarray:

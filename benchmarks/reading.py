@@ -21,8 +21,6 @@ import pyarrow.csv
 MILLIONS = (5, 15, 50)
 ROWS_FOR_EACH_USER = 50
 ROWS_FOR_EACH_ITEM = 250
-TARGET_SPEED_UP = 3
-TARGET_MEMORY_SHARE = 0.5
 
 
 def write_log(path: Path, millions: int) -> None:
@@ -74,7 +72,7 @@ def compare(sizes: list[int]) -> None:
     from report import print_header, print_row
 
     print_header(
-        f"Target: {TARGET_SPEED_UP} times as fast, in {TARGET_MEMORY_SHARE:.0%} of the memory",
+        "A CSV file of text ids",
         *("million rows", "seconds", "pandas", "times as fast", "CPU seconds", "pandas"),
         *("GB", "pandas", "share of the memory"),
     )

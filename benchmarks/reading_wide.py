@@ -15,7 +15,6 @@ import numpy as np
 
 USERS, ITEMS = 20_000, 5_000
 SHARES_OF_ONES = (0.01, 0.1, 0.5, 1.0)
-TARGET_GIGABYTES = 2
 
 
 def write_matrix(path: Path, share: float) -> int:
@@ -42,7 +41,7 @@ def measure_here(path: str) -> None:
 def main() -> None:
     from report import print_header, print_row
 
-    print_header(f"Target: under {TARGET_GIGABYTES} GB", "share of ones", "CPU seconds", "GB")
+    print_header(f"{USERS:,} × {ITEMS:,} cells", "share of ones", "CPU seconds", "GB")
     with TemporaryDirectory() as folder:
         path = Path(folder, "wide.csv")
         for share in SHARES_OF_ONES:

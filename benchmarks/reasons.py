@@ -21,8 +21,12 @@ def in_process(model, because: bool) -> float:
     return time.perf_counter() - start
 
 
+def print_figures(name: str, first: float, second: float) -> None:
+    print_row(name, *(f"{figure:.2f}" for figure in (first, second, second / first)))
+
+
 def because() -> None:
-    """Ten items for every user. The target is 3 times the time of plain lists."""
+    """Ten items for every user."""
     path = gowalla_model(SCRATCH.name)
     # So that no kernel is compiled on the clock.
     run_command("recommend", path, 0, 1, "--because")
@@ -31,16 +35,16 @@ def because() -> None:
         run_command(*command, *flags) for flags in ([], ["--because"])
     )
     print_header("Lists for all Gowalla users", "", "plain", "--because", "ratio")
-    print_row("the command, seconds", plain, full, full / plain)
-    print_row("its peak memory, GB", plain_bytes / 1e9, full_bytes / 1e9, full_bytes / plain_bytes)
+    print_figures("the command, seconds", plain, full)
+    print_figures("its peak memory, GB", plain_bytes / 1e9, full_bytes / 1e9)
     model = purlrec.load(path)
     model.recommend(model.users_[:2], because=True)
     plain, full = in_process(model, False), in_process(model, True)
-    print_row("a loaded model, seconds", plain, full, full / plain)
+    print_figures("a loaded model, seconds", plain, full)
 
 
 def forget() -> None:
-    """Whole processes. The update adds one new row for each of 100 users, and sets the target."""
+    """Whole processes. The update adds one new row for each of 100 users."""
     path, output = gowalla_model(SCRATCH.name), FOLDER / "out.purl"
     test = pd.read_csv(data_folder() / "splits" / "gowalla" / "test.csv.gz")
     rows = test.drop_duplicates("user").sample(100, random_state=0)
@@ -53,8 +57,8 @@ def forget() -> None:
             ("forget", path, "--users", FOLDER / "users.csv"),
         )
     )
-    print_header("100 users of Gowalla, seconds", "update", "forget", "ratio")
-    print_row(update, erasure, erasure / update)
+    print_header("100 users of Gowalla", "", "update", "forget", "ratio")
+    print_figures("the command, seconds", update, erasure)
 
 
 def others_lists() -> None:

@@ -1,6 +1,6 @@
 """Speed beside `implicit`, `irspack` and PyTorch: python benchmarks/speed.py [PART...]
 
-The tables go to standard output, and the plot to build/speed.png.
+The tables go to standard output, and the plot to docs/images/speed.png.
 """
 
 import compileall
@@ -32,7 +32,7 @@ from threadpoolctl import threadpool_limits
 import purlrec
 
 MOST_SWEEPS = 15
-PLOT = Path(__file__).parent.parent / "build" / "speed.png"
+PLOT = Path(__file__).parent.parent / "docs" / "images" / "speed.png"
 
 
 def _until(goal: float, fit, rank: int, train, test) -> list[tuple[float, float]]:
@@ -58,20 +58,16 @@ def _race(name: str, rank: int) -> tuple[float, dict]:
         for library, curve in curves.items()
     )
     ratio = min(ends["implicit"], ends["irspack"]) / ends["purlrec"]
-    print_row(name, rank, f"{goal:.4f}", *cells, f"{ratio:.1f}")
+    print_row(name, rank, f"{goal:.3f}", *cells, f"{ratio:.1f}" if 0 < ratio < np.inf else "")
     return goal, curves
 
 
 def fits() -> None:
-    title = "Time (and sweeps) to 99% of the Recall@20 that implicit has after 15 sweeps"
-    print_header(title, "log", "rank", "goal", *FITS, "times the faster peer")
-    _plot(*_race("gowalla", 128))
-
-
-def other_fits() -> None:
-    print_header("The same", "log", "rank", "goal", *FITS, "times the faster peer")
-    for name, rank in (("gowalla", 32), ("gowalla", 256), ("kuairec", 128)):
-        _race(name, rank)
+    title = "Time (and sweeps) to 99% of the Recall@20 that `implicit` has after 15 sweeps"
+    print_header(title, "log", "rank", "goal", *FITS, "speed-up over the faster peer")
+    cases = ("gowalla", 32), ("gowalla", 128), ("gowalla", 256), ("kuairec", 128)
+    races = {case: _race(*case) for case in cases}
+    _plot(*races["gowalla", 128])
 
 
 def _plot(goal: float, curves: dict) -> None:
@@ -84,7 +80,6 @@ def _plot(goal: float, curves: dict) -> None:
     axes.set(xlabel="seconds to fit, two cores", ylabel="Recall@20", xlim=(0, None))
     axes.set_title("Gowalla at rank 128: a point for each sweep")
     axes.legend(loc="lower right")
-    PLOT.parent.mkdir(exist_ok=True)
     axes.figure.savefig(PLOT, dpi=110)
 
 
@@ -150,10 +145,11 @@ def one_list() -> None:
         # An installed package has its bytecode. A clone may not.
         compileall.compile_dir(Path(purlrec.__file__).parent, quiet=1)
         runs = [run_command("recommend", model, "7")[0] for _ in range(8)][1:]
-        print_header("purlrec recommend MODEL USER, whole process", "median seconds", "file MB")
-        print_row(np.median(runs), round(model.stat().st_size / 1e6))
+        print(
+            f"\nOne user's list from Auto's file takes {np.median(runs):.1f} s as a whole process."
+        )
 
 
 if __name__ == "__main__":
-    small = fits, other_fits, first_fit, lists, threads, kernels, purl, one_list
+    small = fits, first_fit, lists, threads, kernels, purl, one_list
     run_parts(*small, growth, graph, default_model, largest_default_model)

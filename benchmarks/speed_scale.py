@@ -52,7 +52,8 @@ def graph() -> None:
         (seconds,), peak, _ = in_new_process(_fit, "purlrec", path, 100, [10])
         print_row("purlrec", f"{seconds:.0f}", f"{peak / 1e9:.1f}")
         seconds, peak = in_new_process(_implicit_ten_sweeps, path)
-        print_row("implicit, from one sweep", f"{seconds:.0f}", f"{peak / 1e9:.1f}")
+        print_row("`implicit`, from one sweep", f"{seconds:.0f}", f"{peak / 1e9:.1f}")
+        print_row("Hsieh et al. 2015, as published for their own machine and graph", 516, "")
 
 
 def _implicit_ten_sweeps(path: Path) -> tuple[float, int]:
@@ -67,8 +68,10 @@ def default_model(wanted: int = 20_000_000) -> None:
         path, model = Path(scratch, "log.csv"), Path(scratch, "model.purl")
         rows = in_new_process(_generate, path, wanted // ENTRIES_PER_ROW, wanted * 201 // 200)
         seconds, peak = run_command("fit", path, "-o", model)
-    print_header("purlrec fit with no settings, file to file", "rows", "minutes", "peak GB")
-    print_row(f"{rows:,}", f"{seconds / 60:.1f}", f"{peak / 1e9:.1f}")
+        size = model.stat().st_size
+    title = "`purlrec fit` with no settings, from a CSV file to the model's"
+    print_header(title, "rows", "minutes", "peak GB", "file, GB")
+    print_row(f"{rows:,}", f"{seconds / 60:.1f}", f"{peak / 1e9:.1f}", f"{size / 1e9:.1f}")
 
 
 def largest_default_model() -> None:

@@ -14,6 +14,7 @@ from reproduce.lab import QUICK, Lab, Plan
 _ON_DATA = {
     "mf": comparison.mf,
     "ncf": comparison.ncf,
+    "package": comparison.package,
     "risks": variants.risks,
     "losses": variants.losses,
     "priors": priors.priors,

@@ -29,6 +29,13 @@ def ncf(lab: Lab, dataset: Dataset) -> None:
     _compare(lab, dataset, "ncf")
 
 
+def package(lab: Lab, dataset: Dataset) -> None:
+    """The rows of `mf` that need no search of the baselines, which on a CPU can take hours."""
+    rows = [*_untrained_rows(lab, dataset), *_package_rows(lab, dataset, "mf")]
+    path, title = lab.folder / f"{dataset.name.lower()}-package", f"{dataset.name}: the package"
+    write_page(path, title, _accuracy_table(rows, dataset, "mf"))
+
+
 def paired_p(ours: np.ndarray, theirs: np.ndarray) -> float:
     """The two-sided paired t-test. It cannot judge differences that do not vary."""
     return float(ttest_rel(ours, theirs).pvalue) if np.ptp(ours - theirs) > 1e-12 else np.nan
@@ -42,7 +49,6 @@ def _compare(lab: Lab, dataset: Dataset, backbone: str) -> None:
     ]
     complete(lab, dataset, rows)
     shown = [*_untrained_rows(lab, dataset), *rows, *_package_rows(lab, dataset, backbone)]
-    seconds = sum(row.cpu_seconds for row in shown)
     devices = " and ".join(sorted({test["device"] for row in rows for test in row.tests}))
     write_page(
         lab.folder / f"{dataset.name.lower()}-{backbone}",
@@ -54,7 +60,7 @@ def _compare(lab: Lab, dataset: Dataset, backbone: str) -> None:
         _test_table(rows[-1], rows[:-1]),
         "What validation chose:",
         _search_table(rows),
-        f"The runs took {seconds:,.0f} CPU seconds, and the searched rows trained on {devices}.",
+        f"The searched rows trained on: {devices}.",
     )
 
 
@@ -114,11 +120,10 @@ def _search_table(rows: list[Row]) -> str:
             ", ".join(f"{name} {row.settings[name]}" for name in row.open_choices),
             row.epochs,
             short(row.merit(row.settings)),
-            round(row.cpu_seconds),
         ]
         for row in rows
     )
-    return table(["method", "tried", "settings", "epochs", "validation", "CPU seconds"], lines)
+    return table(["method", "tried", "settings", "epochs", "validation"], lines)
 
 
 def _label(row: Row) -> str:

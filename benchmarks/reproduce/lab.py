@@ -4,15 +4,18 @@ import multiprocessing
 import signal
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import torch
 from threadpoolctl import threadpool_limits
 
+import purlrec
 from reproduce.data import Dataset
 from reproduce.store import Result, Store, key_of
 
@@ -43,7 +46,16 @@ class Job(NamedTuple):
     def identity(self) -> dict[str, Any]:
         """All that the result depends on. The device is left out, so that any one may resume."""
         data = self.dataset and self.dataset.fingerprint
-        return {"function": self.function.__name__, "data": data, **self.arguments}
+        return {"function": self.function.__name__, "data": data, "code": _code(), **self.arguments}
+
+
+@cache
+def _code() -> int:
+    """A checksum of the package and the experiments, so that no run outlives a change to them."""
+    here = Path(__file__).parent
+    folders = Path(purlrec.__file__).parent, here.with_name("baselines"), here
+    paths = (path for folder in folders for path in sorted(folder.rglob("*.py")))
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths))
 
 
 class Lab:

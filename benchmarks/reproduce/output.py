@@ -26,8 +26,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def write_page(path: Path, title: str, *parts: str) -> None:
-    page = "\n\n".join([f"# {title}", *parts]) + "\n"
-    path.with_suffix(".md").write_text(page, encoding="utf-8")
+    page = "\n\n".join([title, *parts]) + "\n"
+    path.with_suffix(".md").write_text(f"# {page}", encoding="utf-8")
     print(page, flush=True)
 
 

@@ -43,4 +43,6 @@ def _children_seconds() -> float:
 
 def _keep_output(lab: Lab, name: str, *command: str) -> None:
     [[result]] = lab.run([[Job(run_script, None, {"command": command})]])
-    write_page(lab.folder / name, f"benchmarks/{' '.join(command)}", result["output"].strip())
+    write_page(
+        lab.folder / name, f"From `benchmarks/{' '.join(command)}`", result["output"].strip()
+    )

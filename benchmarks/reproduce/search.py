@@ -39,10 +39,6 @@ class Row:
         """Where the seeds stopped, on average."""
         return round(self.values("epochs").mean())
 
-    @property
-    def cpu_seconds(self) -> float:
-        return sum(result["cpu_seconds"] for result in [*self.tried.values(), *self.tests])
-
 
 def searched(dataset: Dataset, method: str, **given: object) -> Row:
     """A row whose settings are all open but the given ones."""

@@ -23,7 +23,7 @@ from purlrec import datasets
 
 pytestmark = pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
 
-ON_DATA = ("mf", "ncf", "risks", "losses", "priors", "unlabeled", "sensitivity")
+ON_DATA = ("mf", "ncf", "package", "risks", "losses", "priors", "unlabeled", "sensitivity")
 
 
 def quick(folder, *experiments):
@@ -47,7 +47,7 @@ def test_the_quick_form_writes_every_table_and_plot_and_resumes(tmp_path):
     quick(whole)
     pages = [f"tiny-{name}" for name in ON_DATA] + ["case-study", "timing"]
     assert {path.stem for path in whole.glob("*.md")} == set(pages)
-    assert {path.stem for path in whole.glob("*.png")} == set(pages[2:])
+    assert {path.stem for path in whole.glob("*.png")} == set(pages[3:])
     ndcg = {k: float(v.split()[0]) for k, v in column(whole / "tiny-mf.md", "NDCG@5").items()}
     assert {name.rstrip("†") for name in ndcg} > {*BASELINES, "PURL", "`preset=paper`"}
     assert {name for name in ndcg if "†" in name} == {"DCF†", "CDR†", "SDR†", "UIDR†"}
