@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test test-lowest lint benchmark reproduce
+.PHONY: demo test test-lowest lint benchmark results reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/purlrec demo
@@ -22,6 +22,9 @@ lint: $(VENV)/.installed-dev
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+results: $(VENV)/.installed-dev $(VENV)/.installed-benchmark
+	$(BIN)/python benchmarks/record.py $(ARGS)
 
 reproduce: $(VENV)/.installed-dev
 	PYTHONPATH=benchmarks $(BIN)/python -m reproduce $(ARGS)

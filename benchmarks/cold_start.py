@@ -77,7 +77,7 @@ def lightfm(warm, cold, epochs) -> np.ndarray:
 
 
 def peers() -> None:
-    print_header("Peers", "model", "NDCG@20", "setting")
+    print_header("", "peer", "NDCG@20", "setting")
     inner = ITEMS[ITEMS % 5 > 1], ITEMS[ITEMS % 5 == 1]
     for score, grid in ((profiles, [None]), (ridge, [1, 3]), (lightfm, [5, 15])):
         try:

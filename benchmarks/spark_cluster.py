@@ -106,12 +106,11 @@ def kill_in_mid_fit(context, worker, checkpoints, killed):
 
 
 def fitted_factors(frame, path):
-    start = time.perf_counter()
     model = purlrec.spark.BiasMC(numBlocks=4, probabilities=False, **SETTINGS).fit(frame)
     model.export(path)
     model.release()
     local = purlrec.load(path)
-    return np.vstack([local.user_factors_, local.item_factors_]), time.perf_counter() - start
+    return np.vstack([local.user_factors_, local.item_factors_])
 
 
 def lost_executors(context):
@@ -125,16 +124,16 @@ def main(folder):
     settings = {"spark.checkpoint.dir": str(checkpoints), "spark.executor.memory": "1g"}
     with cluster(folder) as (master, workers), session(master, settings) as spark:
         frame, context = spark.read.parquet(str(folder / "log")), spark.sparkContext
-        print_header(master, "fit", "seconds", "lost executors", "largest change", "left behind")
-        calm, seconds = fitted_factors(frame, folder / "calm.purl")
-        print_row("undisturbed", f"{seconds:.0f}", lost_executors(context), "", "")
+        print_header("", "fit", "lost executors", "largest change", "left behind")
+        calm = fitted_factors(frame, folder / "calm.purl")
+        print_row("undisturbed", lost_executors(context), "", "")
 
         target = context, workers[0], checkpoints, killed
         threading.Thread(target=kill_in_mid_fit, args=target, daemon=True).start()
-        shaken, seconds = fitted_factors(frame, folder / "shaken.purl")
+        shaken = fitted_factors(frame, folder / "shaken.purl")
         change, lost = float(np.abs(shaken - calm).max()), lost_executors(context)
         left = context._jsc.getPersistentRDDs().size() + len(list(checkpoints.glob("*/*")))
-        print_row("an executor killed", f"{seconds:.0f}", lost, f"{change:g}", left)
+        print_row("an executor killed", lost, f"{change:g}", left)
         if not killed or not lost:
             sys.exit("No executor was lost in mid-fit, so this run shows nothing. Run it again.")
         if change or left:

@@ -165,8 +165,11 @@ def race(name, *runs):
         purlrec.spark.BiasMC(numBlocks=2, **fixed(our_settings, 1)).fit(few).release()
         purlrec.BiasMC(**fixed(our_settings, 1)).fit(train[:3000])
 
-        print("Spark's LAPACK:", spark._jvm.dev.ludovic.netlib.lapack.LAPACK.getInstance())
-        print_header(f"{name}: {train.nnz:,} rows", "trainer", "sweeps", "NDCG@20", "seconds")
+        lapack = (
+            spark._jvm.dev.ludovic.netlib.lapack.LAPACK.getInstance().getClass().getSimpleName()
+        )
+        title = f"{name}, {train.nnz:,} rows. Spark's LAPACK is `{lapack}`"
+        print_header(title, "trainer", "sweeps", "NDCG@20", "seconds")
         for trainer, _, sweeps in (run.partition("=") for run in runs):
             if trainer == "als":
                 judged("Spark ML ALS", spark_als, frame, als_settings, int(sweeps))

@@ -115,7 +115,9 @@ def on_paper():
     popularity = np.arange(1, items + 1) ** -0.75
     items_sent = copies(entries * popularity / popularity.sum(), blocks).sum()
     users_sent = users * copies(entries / users, blocks)
-    print_header(f"{users_sent:.3g} users' and {items_sent:.3g} items' rows sent", "what", "GB")
+    print_header(
+        f"Sᵤ is {users_sent / 1e9:.2f} billion, and Sᵢ {items_sent / 1e9:.2f} billion", "what", "GB"
+    )
     for what, size in formulas(users, items, entries, users_sent, items_sent, blocks, 64).items():
         print_row(what, f"{size / 1e9:,.1f}")
 
