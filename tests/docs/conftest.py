@@ -66,6 +66,8 @@ class Reader:
         """Python's variables."""
         self.outputs: dict[str, str] = {}
         """What each shell command printed."""
+        self.notes: dict[str, str] = {}
+        """What each `purlrec` command wrote to standard error."""
 
     def python(self, code: str) -> None:
         with warnings.catch_warnings():
@@ -85,7 +87,7 @@ class Reader:
         if command.startswith("purlrec "):
             outcome = self._run(*self._words(command)[1:])
             assert outcome.status == 0, f"{command}\n{outcome.err}"
-            self.outputs[command] = outcome.out
+            self.outputs[command], self.notes[command] = outcome.out, outcome.err
         elif not command.startswith("curl "):
             self.outputs[command] = self._bash(command)
         elif shutil.which("curl"):
@@ -106,6 +108,17 @@ class Reader:
         result = subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
         assert result.returncode == 0, f"{command}\n{result.stderr}"
         return result.stdout
+
+
+@pytest.fixture
+def blocks_of():
+    """A page's fenced blocks of one language: a file that it shows, or what it says is printed."""
+
+    def blocks(page: str, language: str) -> list[str]:
+        tokens = MarkdownIt().parse((ROOT / page).read_text(encoding="utf-8"))
+        return [token.content for token in tokens if token.info == language]
+
+    return blocks
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def test_the_nightly_job_and_its_gate(follow, run, monkeypatch):
         products = pd.DataFrame({"item": ["pan1", "pan2"], "stock": [4, 0]})
         products.to_sql("products", shop, index=False)
 
-        typed = list(follow("docs/deploy.md", until="## systemd").outputs)
+        typed = list(follow("docs/deploy.md").outputs)
 
         assert shop.execute("SELECT DISTINCT item FROM recommendations").fetchall() == [("pan1",)]
         shop.execute("DELETE FROM orders WHERE rowid % 2")

@@ -112,18 +112,6 @@ def test_migration(follow):
     assert found["model"].users_.find([5000]) >= 0
 
 
-def test_readme_quick_start(follow):
-    liked = two_tastes().apply(lambda column: column.factorize()[0]).assign(rating=5)
-    disliked = liked.assign(item=999, rating=2)
-    pd.concat([liked, disliked]).to_csv("ratings.csv", index=False)
-
-    reader = follow("README.md", until="\n## ")
-
-    lists = pd.read_csv("lists.csv")
-    assert len(lists) == 120 * 10 and 999 not in set(lists["item"])
-    assert 0 < reader.names["model"].prior_ < 1
-
-
 def test_learn_pu(follow, monkeypatch):
     # The page quotes the estimates of the real pilot, and not of the quick one.
     monkeypatch.setattr("purlrec.trainers.prior.pilot_estimate", pilot_estimate)

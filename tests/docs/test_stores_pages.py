@@ -1,6 +1,5 @@
 """The examples of the pages on databases and config files."""
 
-import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -26,9 +25,8 @@ def test_stores(follow, shop):
     assert shop("SELECT count(*) FROM top_five") == [(600,)]
 
 
-def test_config(follow, shop):
-    page = (Path(__file__).parents[2] / "docs/config.md").read_text(encoding="utf-8")
-    Path("nightly.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+def test_config(follow, shop, blocks_of):
+    Path("nightly.toml").write_text(*blocks_of("docs/config.md", "toml"))
 
     follow("docs/config.md")
 
