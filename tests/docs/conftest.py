@@ -2,7 +2,7 @@
 
 An example is an indented block (shell), a fenced `python` or `sh` block, or code that fills a cell
 of a table's column headed "purlrec" (Python). To add a page, write a test that makes the files
-that it reads, calls `follow`, and checks what came of it.
+that it reads, calls `follow` with its path spelled out, and checks what came of it.
 """
 
 import re
@@ -123,7 +123,7 @@ def blocks_of():
 
 @pytest.fixture
 def follow(run, tmp_path, monkeypatch):
-    """Run a page, or its part above the text `until`, given the `names` that it assumes."""
+    """Run a page, given the `names` that it assumes."""
     monkeypatch.chdir(tmp_path)
     # The searches over settings would take most of the time, and have tests of their own.
     quick_pilot = partial(pilot_estimate, parameters=BiasParameters(**QUICK_SETTINGS["biasmc"]))
@@ -139,11 +139,11 @@ def follow(run, tmp_path, monkeypatch):
         ),
     )
 
-    def follow_page(page: str, until: str | None = None, **names) -> Reader:
+    def follow_page(page: str, **names) -> Reader:
         markdown = (ROOT / page).read_text(encoding="utf-8")
         reader = Reader(run, servers)
         reader.names.update(names)
-        for language, code in examples_in(markdown[: markdown.index(until) if until else None]):
+        for language, code in examples_in(markdown):
             getattr(reader, language)(code)
         return reader
 
