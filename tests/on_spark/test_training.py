@@ -56,6 +56,17 @@ def test_three_sweeps_match_one_machine(spark, tmp_path, held, name, blocks, mor
     assert held() == (0, 0)
 
 
+@pytest.mark.parametrize("items", [6, 40])
+def test_more_factors_than_items_match_one_machine(spark, tmp_path, items):
+    frame, settings = shop(items=items), FIXED | {"rank": 64, "alpha": 0.9}
+    estimator = purlrec.spark.BiasMC(numBlocks=2, **settings)
+    ours = all_scores(exported(estimator.fit(on_spark(spark, frame)), tmp_path))
+    theirs = all_scores(fit_quietly(purlrec.BiasMC(**settings), frame))
+
+    assert theirs.std(axis=None) > 0.1
+    pd.testing.assert_frame_equal(ours, theirs, rtol=0, atol=0.02)
+
+
 def test_null_ids_are_counted_and_empty_blocks_work(spark, tmp_path):
     users, items = ["a", "a", "b", None, "", None, "b"], [1.0, 2.0, 2.0, 1.0, 1.0, None, np.nan]
     frame = spark.createDataFrame(pa.table({"customer": users, "sku": items}))
