@@ -14,9 +14,7 @@ import purlrec
 def data_folder() -> Path:
     folder = os.environ.get("PURLREC_DATA")
     if not folder or not Path(folder).is_dir():
-        sys.exit(
-            "Set PURLREC_DATA to the folder of public data sets: see docs/results/benchmarks.md."
-        )
+        sys.exit("Set PURLREC_DATA to the folder of public data sets: see docs/results/README.md.")
     return Path(folder)
 
 

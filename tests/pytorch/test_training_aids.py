@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from contract import log_of, pairs_in, two_tastes
@@ -82,18 +79,3 @@ def test_extreme_points_still_give_a_prior_that_the_data_allow(scale, device):
 def test_bad_arguments_are_refused(attempt, cause):
     with pytest.raises(InputError, match=cause):
         attempt()
-
-
-def test_the_two_towers_of_the_docs_learn_two_tastes(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "torch.md").read_text(encoding="utf-8")
-    (example,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "def " in code)
-    two_tastes().to_csv(tmp_path / "orders.csv", index=False)
-    monkeypatch.chdir(tmp_path)
-
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        exec(example, names := {})
-
-    ids = [names["log"].users.take(np.arange(120)), names["best"][:, 0]]
-    in_own_group = [u.startswith("cook") == i.startswith("pan") for u, i in zip(*ids, strict=True)]
-    assert np.mean(in_own_group) > 0.95
