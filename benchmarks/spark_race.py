@@ -152,7 +152,7 @@ def race(name, *runs):
     def judged(label, fit, log, settings, sweeps):
         scorer, seconds = fit(log, train.shape, settings, sweeps)
         with Pool(None) as pool:
-            ndcg = Fold(train, test, judges, judges).ndcg(scorer, pool)
+            ndcg = Fold(TrainData(train), test, judges, judges).ndcg(scorer, pool)
         print_row(label, sweeps, f"{ndcg:.4f}", f"{seconds:.1f}")
 
     memory = {"spark.driver.memory": "6g", "spark.driver.maxResultSize": "0"}
