@@ -76,7 +76,7 @@ def blocks(pages: Path = PAGES) -> list[re.Match]:
 
 def clean_commit() -> str:
     """The commit whose code runs."""
-    if changed := _git("status", "--porcelain", "src", "benchmarks"):
+    if changed := _git("status", "--porcelain", "--untracked-files=all", "src", "benchmarks"):
         sys.exit(f"A result names its commit, so commit these first:\n{changed}")
     return _git("rev-parse", "--short=7", "HEAD")
 

@@ -1,20 +1,22 @@
 """The script that writes the results pages, and the pages that it wrote."""
 
 import os
+import shutil
 import subprocess
-import sys
 
 import pytest
 import record
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="The script reads /proc.")
+on_linux = pytest.mark.skipif(
+    not shutil.which("taskset"), reason="The script needs Linux's taskset."
+)
 
 
 @pytest.mark.parametrize("block", record.blocks(), ids=lambda block: block["command"])
 def test_a_table_is_as_its_command_printed_it(block):
     assert f"<sub>`{block['command']}` at commit " in block["text"], "Run `make results`."
     assert block["checksum"] == record.checksum(block["command"], block["text"])
-    assert (" idle cores of " in block["text"]) == (block["kind"] == "timed")
+    assert (" idle core" in block["text"]) == (block["kind"] == "timed")
 
 
 def test_every_marker_belongs_to_a_block():
@@ -56,10 +58,13 @@ def test_words_choose_the_commands(page):
 
 
 @on_linux
-def test_a_machine_with_other_work_is_called_busy(page, monkeypatch):
-    monkeypatch.setattr(record, "_busy_seconds", iter([0, 1000]).__next__)
+@pytest.mark.parametrize(("worked", "state"), [(0, "idle"), (1000, "busy")])
+def test_a_machine_is_idle_only_without_other_work(page, monkeypatch, worked, state):
+    monkeypatch.setattr(record, "_busy_seconds", iter([0, worked]).__next__)
 
-    assert " busy core" in record.measure("python -c pass", os.sched_getaffinity(0), is_timed=True)
+    assert f" {state} core" in record.measure(
+        "python -c pass", os.sched_getaffinity(0), is_timed=True
+    )
 
 
 @on_linux

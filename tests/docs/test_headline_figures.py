@@ -37,6 +37,12 @@ def best_ndcg(model: str, log: str) -> float:
     return max((float(text.split()[0]) for text in found if text), default=0)
 
 
+def lead_over(model: str, log: str) -> list[float]:
+    """Auto's, and then the ends of its interval."""
+    text = cell("benchmarks.md", log, model, "Auto's lead in NDCG (90% interval)")
+    return [float(percent) / 100 for percent in re.findall(r"([-+][\d.]+)%", text)]
+
+
 def table_row(label: str, model: str, absent: str = "") -> str:
     """The best figure of each log is bold."""
     texts = []
@@ -50,7 +56,7 @@ def table_row(label: str, model: str, absent: str = "") -> str:
 
 def claims() -> list[str]:
     leads = [best_ndcg("Auto", log) / max(best_ndcg(p, log) for p in PEERS) - 1 for log in LOGS]
-    trail = 1 - best_ndcg("Auto", "gowalla") / best_ndcg("ChebyCF, as published", "gowalla")
+    trail = -lead_over("ChebyCF, as published", "gowalla")[0]
     seconds = cell("benchmarks.md", "gowalla", "Auto", "seconds")
     ours, sasrec = (
         cell("order.md", "model", row, "NDCG")[1:]
@@ -75,7 +81,7 @@ def claims() -> list[str]:
         f"trails the best published model on Gowalla by {trail:.0%}",
         f"Gowalla's fit takes {seconds} seconds",
         f"an NDCG@10 of {ours}, where the best of 108 tuned SASRecs has {sasrec}",
-        f"on Gowalla {ratios[0]} to {ratios[-1]} times as fast",
+        f"99% of `implicit`'s recall on Gowalla {ratios[0]} to {ratios[-1]} times as fast",
         f"{missing} pairs are missing, and the next eight months found {found} of them",
     ]
 
@@ -87,6 +93,13 @@ def headlines() -> str:
 
 def test_the_readme_has_the_figures_of_the_results():
     assert [claim for claim in claims() if claim not in headlines()] == []
+
+
+def test_coat_is_level_and_kuairec_just_behind_popularity():
+    _, low, high = min(lead_over(peer, "coat") for peer in PEERS)
+
+    assert low < 0 < high
+    assert -0.01 < lead_over("popularity", "kuairec")[0] < 0
 
 
 def test_it_has_no_other_figure():

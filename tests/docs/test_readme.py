@@ -31,7 +31,8 @@ def test_the_first_screen_leads_to_titled_lists(follow, blocks_of):
     assert first.columns.tolist() == shown.splitlines()[0].split() and len(first) == 3
     assert first["because"].str.startswith("Film").all()
     lists = pd.read_csv("lists.csv")
-    assert len(lists) == 120 * 10 and 999 not in set(lists["item"])
+    assert len(lists) == 120 * 10
+    assert reader.names["log"].positives == len(liked), "the low ratings are no positives"
     assert (lists["title"] == lists["item"].map("Film {}".format)).all()
     assert 0 < reader.names["model"].prior_ < 1
 
@@ -39,7 +40,9 @@ def test_the_first_screen_leads_to_titled_lists(follow, blocks_of):
 def commands_of_the_table() -> Iterator[str]:
     """A row that says "add" adds its flags to the row's command above."""
     readme, command = (ROOT / "README.md").read_text(encoding="utf-8"), ""
-    for adds, code in re.findall(r"^\| [^|`]+ \| (add )?`((?:purlrec |--)[^`]+)`", readme, re.M):
+    table = readme.partition("| to | run |\n| --- | --- |\n")[2].partition("\n\n")[0]
+    for row in table.splitlines():
+        adds, code = re.match(r"\| [^|]+ \| (add )?`([^`]+)`", row).groups()
         command = f"{command} {code}" if adds else code
         yield command
 
@@ -60,7 +63,7 @@ def write_shop() -> None:
     products = products.assign(brand=n % 8, margin=1 + n % 3, stock=n % 5 * 20)
     for name in ("products", "catalogue"):
         products.to_csv(f"{name}.csv", index=False)
-    Path("baskets.csv").write_text("user,item\nc1,p2\nc1,p3\n")
+    Path("baskets.csv").write_text("user,item\nc1,p2\nc1,p3\nvisitor,p4\n")
     orders[["user"]].drop_duplicates().assign(item="p2", rank=1).to_csv("mailing.csv", index=False)
     Path("leavers.csv").write_text("user\nc5\n")
 
