@@ -149,15 +149,15 @@ def test_a_sample_is_of_distinct_unlogged_pairs_and_follows_its_seed(misled):
 
 def test_a_sample_favours_the_top_and_its_weights_undo_that(misled):
     planted = biased_log()
-    samples = [planted.labelled(misled.sample(1000, seed=seed)) for seed in range(30)]
+    samples = [planted.labelled(misled.sample(1000, seed=seed)) for seed in range(120)]
 
     found = [estimate_prior(planted.log, labels=sample) for sample in samples]
 
     pooled = pd.concat(samples)
     assert pooled["label"].mean() > 0.3
-    assert pooled["weight"].sum() / 30 == pytest.approx(80_000 - planted.log.nnz, rel=0.02)
+    assert pooled["weight"].sum() / 120 == pytest.approx(80_000 - planted.log.nnz, rel=0.02)
     assert np.mean([one.prior for one in found]) == pytest.approx(0.2, rel=0.02)
-    assert sum(one.interval[0] < 0.2 < one.interval[1] for one in found) >= 24
+    assert sum(one.interval[0] < 0.2 < one.interval[1] for one in found) >= 96
 
 
 def test_a_sample_larger_than_the_grid_has_every_unlogged_pair():
