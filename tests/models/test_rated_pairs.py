@@ -33,7 +33,7 @@ def test_negatives_show_that_the_top_is_not_all_positive(seed):
     assert rated.prior == pytest.approx(truth.mean(), rel=0.15)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_top_that_is_nearly_all_rated_does_not_mean_that_nothing_is_missing(seed):
     """Busy users have rated all the hits of their genre, and most pairs are seldom rated."""
     random = np.random.default_rng(seed)

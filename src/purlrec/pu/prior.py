@@ -76,6 +76,8 @@ _UNEVEN_RATES = 1.1
 
 # The assumptions at the ends of the range. See `with_range`.
 _LEAST_PURITY = 0.5
+# A purity is the top of its interval, so a top that is all rated gives a rate a little below it.
+_NEARLY_ALL = 0.9
 _FULLY_EXPOSED = 0.9
 _LEAST_SHORTFALL, _MOST_SHORTFALL = 3.0, 6.0
 _LOW_LABEL_RATE = 1 / 12
@@ -229,7 +231,7 @@ def from_hits(
     rates, is_uneven = _label_rates(plateau, share), _rates_differ(popular, rare, share)
     # An uneven log has nearly all of its top rated. Allowing for the purity would pass that off as
     # everyone's label rate, and leave nothing missing. There it is trusted only up to `rated`.
-    most = rated if is_uneven or max(rates) >= purity else 1.0
+    most = rated if is_uneven or max(rates) >= _NEARLY_ALL * purity else 1.0
     rates = [max(rate, min(rate / purity, most)) for rate in rates]
     high, prior, low = (min(density / rate, 1.0) for rate in rates)
     is_wide = plateau.interval[1] > _WIDE_INTERVAL * plateau.interval[0]
