@@ -1,5 +1,6 @@
 """`fit(like=...)` checks the new log and the new model against the earlier ones."""
 
+import re
 import warnings
 from copy import copy
 from dataclasses import replace
@@ -10,12 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from contract import calibrated_model, every_model, fit_quietly, trained, two_tastes
-from streams import shop, timed
+from streams import START, grocer, shop, timed
 
 import purlrec
 from purlrec import GateError, InputError, PurlrecWarning
 from purlrec.data.log import Rows
 from purlrec.models.gate import with_own_accuracy
+from purlrec.models.log_alarms import shuffle_alarms
 from purlrec.models.records import FitFigures, with_fit
 from purlrec.models.registry import make_model
 from purlrec.training.accuracy import Accuracy
@@ -104,6 +106,50 @@ def test_a_bad_log_is_a_warning_and_with_the_gate_an_error(spoil, reason):
     with pytest.warns(PurlrecWarning, match=reason):
         model.fit(spoil(tastes()), like=model)
     assert pd.Series(model.warnings_).str.contains(reason).any()
+
+
+def ordered(rows, flag):
+    rows = rows.assign(at=START + pd.to_timedelta(rows["day"], unit="D"))
+    return purlrec.read(rows, **{flag: "at" if flag == "time_col" else "day"})
+
+
+@cache
+def ordered_model(stream, flag):
+    """Only Auto keeps times."""
+    name = "auto" if flag == "time_col" else "popularity"
+    return calibrated_model(name, prior=0.5).fit(ordered(stream().query("day < 77"), flag))
+
+
+@pytest.mark.parametrize("share", [1, 0.5])
+@pytest.mark.parametrize(("flag", "name"), [("time_col", "times"), ("order_col", "positions")])
+def test_a_shuffled_column_of_order_is_stopped(flag, name, share):
+    rows, random = shop(), np.random.default_rng(0)
+    days = rows["day"].where(random.random(len(rows)) >= share, random.permutation(rows["day"]))
+
+    with pytest.raises(GateError, match=f"The {name} have changed") as caught:
+        refit(ordered_model(shop, flag), ordered(rows.assign(day=days), flag))
+
+    turned = int(re.search(r"in (\d+)% of cases", str(caught.value))[1])
+    # Two rows turn round a third of the time if one of them has moved, and half if both have.
+    assert turned / 100 == pytest.approx(2 * share * (1 - share) / 3 + share**2 / 2, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("flag", "export"),
+    [
+        ("time_col", lambda rows: rows.query("day >= 7")),
+        ("time_col", lambda rows: rows.assign(day=rows["day"] + 0.4)),
+        ("time_col", lambda rows: rows.assign(day=rows["day"] // 7 * 7 + 6)),
+        ("time_col", lambda rows: rows.drop_duplicates(["user", "item"], keep="last")),
+        ("order_col", lambda rows: rows.assign(day=rows.groupby("user")["day"].rank("dense"))),
+    ],
+    ids=["rolling", "another zone", "weeks", "last times", "renumbered"],
+)
+def test_an_honest_export_keeps_the_order(flag, export):
+    rows, earlier = export(grocer()), ordered_model(grocer, flag).state_
+
+    assert shuffle_alarms(ordered(rows, flag), earlier) == []
+    assert shuffle_alarms(ordered(rows.assign(day=83 - rows["day"]), flag), earlier) != []
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -70,7 +70,8 @@ def fit_on_spark(
     from purlrec.data.reading import as_flags
     from purlrec.io.reading_record import reading_of
     from purlrec.io.remembered import options_for
-    from purlrec.models.gate import compared, log_alarms, raise_or_warn
+    from purlrec.models.gate import compared, raise_or_warn
+    from purlrec.models.log_alarms import log_alarms
     from purlrec.spark import session, training
     from purlrec.spark.tables import to_local_model
 

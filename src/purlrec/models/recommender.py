@@ -34,11 +34,12 @@ from purlrec.io.inputs import FeaturesLike, Frame, Id, IdsLike, LogLike, TableLi
 from purlrec.kernels.pool import Pool
 from purlrec.models.description import summary_html
 from purlrec.models.fitting import check_memory, fit_state
-from purlrec.models.gate import check_gate, compared, log_alarms, raise_or_warn, with_own_accuracy
+from purlrec.models.gate import check_gate, compared, raise_or_warn, with_own_accuracy
 from purlrec.models.items import audience_table, explanation_table, known_items, similar_table
 from purlrec.models.label_sample import sample_table
 from purlrec.models.later_order import warn_of_lost_order
 from purlrec.models.lists import Columns, ListRequest, list_tables, pair_table, warn_of_fallbacks
+from purlrec.models.log_alarms import log_alarms
 from purlrec.models.masks import FilterLike, read_audience_masks, read_masks
 from purlrec.models.newcomers import fold_in, with_new_ids
 from purlrec.models.persistence.archive import FORMAT_VERSION, HEAD_BYTES
