@@ -28,6 +28,18 @@ def test_labels_are_numbers_or_words_and_weigh_alike_by_default(read):
     assert (list(labels.weights), labels.warnings) == ([1, 1, 1, 1], [])
 
 
+def test_labels_on_negatives_are_left_out_and_a_yes_is_counted():
+    rows = log_of(ann="abc", bob="d").assign(stars=[5, 1, 1, 5])
+    answers = pd.DataFrame({"user": "ann", "item": list("bcd"), "label": [1, 0, 1]})
+
+    labels = read_labels(answers, purlrec.read(rows, negative="stars = 1"))
+
+    assert list(labels.columns) == [3]
+    assert [text.split(": ")[-1] for text in labels.warnings] == [
+        "left out 1 label calling one of the log's negatives positive."
+    ]
+
+
 def test_weights_stay_with_their_rows(read):
     rows = "bob,a,10,1", "ghost,a,3,1", "ann,a,7,1", "ann,c,40,0"
 

@@ -93,3 +93,23 @@ def test_a_sample_with_titles_and_blank_answers_comes_back_as_labels(run, plante
     planted.labelled(table)[["user"]][:1].to_csv(sample, index=False)
     listed = run("sample", model, "-n", 3, "--for", sample).out.splitlines()
     assert [line.split(",")[0] for line in listed[1:]] == [str(table["user"][0])] * 3
+
+
+def test_negatives_are_not_asked_about_and_the_prior_allows_for_them(planted):
+    said_no = ~planted.truth & (np.random.default_rng(0).random(planted.truth.shape) < 0.4)
+    users, items = np.nonzero(said_no | planted.log.toarray())
+    rows = pd.DataFrame({"user": users, "item": items, "stars": 5 - 4 * said_no[users, items]})
+    log = purlrec.read(rows, negative="stars = 1")
+    model = purlrec.Popularity(prior=0.15).fit(log)
+
+    samples = [model.sample(3000, seed=seed) for seed in range(10)]
+    # An earlier release drew negatives too, and so does whoever draws from the whole grid.
+    cells = np.random.default_rng(1).choice(said_no.size, 30_000, replace=False)
+    uniform = pd.DataFrame({"user": cells // 150, "item": cells % 150})
+
+    assert not any(said_no[s["user"], s["item"]].any() for s in samples)
+    weights = np.mean([s["weight"].sum() for s in samples])
+    assert weights == pytest.approx(said_no.size - len(rows), rel=0.01)
+    for drawn in samples, [uniform]:
+        priors = [purlrec.estimate_prior(log, labels=planted.labelled(s)).prior for s in drawn]
+        assert np.mean(priors) == pytest.approx(planted.prior, rel=0.04)

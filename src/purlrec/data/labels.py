@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Labels(NamedTuple):
-    """Labels on distinct unlogged cells. A logged cell is known to be positive already."""
+    """Labels on distinct unlogged cells. The answer of a positive or a negative is known."""
 
     rows: np.ndarray
     columns: np.ndarray

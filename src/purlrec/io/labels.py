@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
+from purlrec.arrays import stored_at
 from purlrec.data.labels import Labels
 from purlrec.data.log import Log
 from purlrec.errors import InputError
@@ -39,18 +41,20 @@ def read_labels(source: Any, log: Log) -> Labels:
     cells = rows[known] * len(log.items) + columns[known]
     distinct = _first_of_each(cells, known, labels, table.name)
 
-    logged_rows, logged_columns = log.pairs()
-    logged_cells = logged_rows.astype(np.int64) * len(log.items) + logged_columns
-    is_logged = np.isin(rows[distinct] * len(log.items) + columns[distinct], logged_cells)
+    is_logged, is_negative = (
+        _is_among(answered, rows[distinct], columns[distinct])
+        for answered in (log.counts, log.negatives())
+    )
     left_out = {
         "with an id that the log's grid does not have": int(is_answered.sum()) - len(known),
         "repeating an earlier one": len(known) - len(distinct),
         "calling a logged pair negative": int(np.sum(is_logged & ~labels[distinct])),
+        "calling one of the log's negatives positive": int(np.sum(is_negative & labels[distinct])),
     }
     notes = [f"{counted(count, 'label')} {why}" for why, count in left_out.items() if count]
     if blanks := int(np.sum(~is_answered)):
         notes.append(f"{counted(blanks, 'blank answer')} in {counted(len(labels), 'row')}")
-    kept = distinct[~is_logged]
+    kept = distinct[~is_logged & ~is_negative]
     if len(kept) == 0:
         why = "".join(f" It has {note}." for note in notes)
         raise InputError(
@@ -58,6 +62,10 @@ def read_labels(source: Any, log: Log) -> Labels:
         )
     warnings = [f"{table.name}: left out {note}." for note in notes]
     return Labels(rows[kept], columns[kept], labels[kept], weights[kept], warnings)
+
+
+def _is_among(pairs: csr_array | None, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.zeros(len(rows), bool) if pairs is None else stored_at(pairs, rows, columns) != 0
 
 
 def _answers(table: Source) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,7 @@
-"""The unlogged pairs that are most worth labelling, of all users or of a panel of a few."""
+"""The unlogged pairs that are most worth labelling, of all users or of a panel of a few.
+
+A negative counts as logged here, since its user has answered already.
+"""
 
 from typing import NamedTuple, Self
 
@@ -95,6 +98,7 @@ def sample_table(
         turns = random.permutation(len(panel.rows))
         drawn = drawn[np.argsort(turns[members[drawn]], kind="stable")]
     unlogged = len(state.users) * len(state.items) - state.interactions.nnz
+    unlogged -= 0 if state.negatives is None else state.negatives.nnz
     shares = panel.weights[members]
     table = {
         "user": state.users.take(rows[drawn]),
@@ -111,5 +115,5 @@ def _candidates(
     cells, most = len(rows) * len(state.items), max(_MOST_CANDIDATES, 4 * n)
     drawn = np.arange(cells) if cells <= most else np.unique(random.integers(cells, size=most))
     members, items = np.divmod(drawn, len(state.items))
-    is_unlogged = ~state.is_logged(rows[members], items)
-    return members[is_unlogged], items[is_unlogged]
+    is_answered = state.is_logged(rows[members], items) | state.is_negative(rows[members], items)
+    return members[~is_answered], items[~is_answered]

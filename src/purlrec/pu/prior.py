@@ -297,8 +297,9 @@ def from_labels(
     density: float,
     shape: tuple[int, int],
     users: NDArray[np.integer] | None = None,
+    negatives: int = 0,
 ) -> PriorEstimate:
-    """From labels on unlogged cells, each standing for `weights` of them.
+    """From labels on unlogged cells, each standing for `weights` of them, and for no `negatives`.
 
     The interval is Jeffreys' for the weighted share, at the size of a plain sample that would be
     as precise (Korn and Graubard 1998). Given each label's user, it allows for labels that come
@@ -318,7 +319,8 @@ def from_labels(
     )
     shares[0] = shares[:2].min()
     shares[2] = shares[1:].max()
-    low, prior, high = (density + (1 - density) * shares).tolist()
+    unknown = 1 - density - negatives / (shape[0] * shape[1])
+    low, prior, high = (density + unknown * shares).tolist()
     warnings = [FEW_POSITIVE_LABELS] if labels.sum() < 10 else []
     return PriorEstimate(prior, (low, high), density, *shape, "labels", warnings)
 

@@ -103,7 +103,8 @@ def find_prior(
     if given is not None:
         estimate = PriorEstimate(given, (given, given), density, *grid, "given")
     elif labels is not None:
-        estimate = from_labels(labels.labels, labels.weights, density, grid, labels.rows)
+        negatives = 0 if folds.data.negatives is None else folds.data.negatives.nnz
+        estimate = from_labels(labels.labels, labels.weights, density, grid, labels.rows, negatives)
     elif found is None:
         estimate = (pilot or pilot_estimate)(folds, context)
     else:
