@@ -109,3 +109,15 @@ def test_a_saved_model_is_asked_about_new_sessions(tmp_path):
     table = figures(log, tmp_path / "saved.purl", test=walks(range(100, 110), steps=4), k=1)
 
     assert len(table) == 3 and set(table["users"]) == {10 * 3}
+
+
+def test_a_saved_model_that_has_the_test_sessions_is_found_out(tmp_path, recwarn):
+    rows, later = walks(range(60)), walks(range(100, 110), steps=4)
+    for name, seen in {"fair.purl": rows, "all.purl": pd.concat([rows, later])}.items():
+        purlrec.Popularity(prior=1.0).fit(seen, order_col="step").save(tmp_path / name)
+
+    log = purlrec.read(rows, order_col="step")
+    figures(log, [tmp_path / "fair.purl", tmp_path / "all.purl"], test=later, k=1)
+
+    (said,) = [str(w.message) for w in recwarn if "has seen the test" in str(w.message)]
+    assert "all.purl has seen the test period: its log has 30 of the 30 test pairs" in said

@@ -64,6 +64,10 @@ class Holdout:
         columns, new = self.train.items.find(items), self.new_items.find(items)
         return np.where((columns < 0) & (new >= 0), len(self.train.items) + new, columns)
 
+    def users_at(self, rows: np.ndarray) -> np.ndarray:
+        """The ids of these rows' users, as text."""
+        return np.array(self.train.users.spelled().to_pylist(), dtype=object)[rows]
+
     def items_at(self, columns: np.ndarray) -> np.ndarray:
         """The ids of these columns, as text."""
         spellings = [*self.train.items.spelled().to_pylist(), *self.new_items]

@@ -123,7 +123,7 @@ def horizon_of(model: object) -> float | None:
 
 def seen_of_test(model: Recommender, partition: Partition, holdout: Holdout) -> str | None:
     """What shows that a saved model has learned from the test: its clock, or else its pairs."""
-    state, train = model.state_, holdout.train
+    state = model.state_
     days = None if isinstance(partition.test, PairList) else days_of(partition.test)
     is_period = partition.cut is not None or not partition.is_split
     if state.now is not None and days is not None and is_period:
@@ -134,9 +134,8 @@ def seen_of_test(model: Recommender, partition: Partition, holdout: Holdout) -> 
             f"{date_text(days.min())}"
         )
     rows, columns = np.divmod(holdout.positives, holdout.width)
-    # Under --next, the rows past the users are questions to new sessions, and have no id.
-    is_new = ~holdout.is_trained_on(rows, columns) & (rows < len(train.users))
-    users = state.users.find(train.users.take(rows[is_new]))
+    is_new = ~holdout.is_trained_on(rows, columns)
+    users = state.users.find(holdout.users_at(rows[is_new]))
     items = state.items.find(holdout.items_at(columns[is_new]))
     seen = int(state.is_logged(users[items >= 0], items[items >= 0]).sum())
     if seen == 0 or seen < _NOTABLE_SHARE * len(users):
