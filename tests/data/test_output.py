@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from python_calamine import CalamineWorkbook
 
-from purlrec import InputError, PurlrecWarning
+from purlrec import InputError, PurlrecWarning, write
 from purlrec.io.frames import make_frame
 from purlrec.io.write import check_table_path, replacing, write_table
 
@@ -25,6 +25,18 @@ def test_csv_has_short_digits_and_few_quotes(tmp_path, capsys):
     expected = 'user,score\n007,0.1\n"a,""b""",\n'
     assert write_table(BLOCKS, tmp_path / "out.csv") == write_table(BLOCKS, None) == 2
     assert (tmp_path / "out.csv").read_text() == capsys.readouterr().out == expected
+
+
+@pytest.mark.parametrize("result", [None, 3, "lists", [], [BLOCKS[1], None]])
+def test_what_is_no_table_is_refused_and_the_earlier_file_stays(tmp_path, result):
+    write(BLOCKS[1], tmp_path / "out.csv")
+
+    with pytest.raises(InputError, match="no table to write"):
+        write(result, tmp_path / "out.csv")
+    with pytest.raises(InputError, match="a path or a URL to write to, not NoneType"):
+        write(BLOCKS, None)
+
+    assert (tmp_path / "out.csv").read_text() == "user,score\n007,0.1\n"
 
 
 def test_tsv_keeps_a_float_id_as_it_was_spelled(tmp_path):

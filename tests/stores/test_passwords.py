@@ -43,6 +43,10 @@ def test_no_command_prints_one(url, run):
         ("fit", "log.csv", "--like", url, "-o", "m.purl"),
         ("fit", "log.csv", "--config", url),
         ("fit", "log.csv", "--model", url, "-o", "m.purl"),
+        ("recommend", "model.purl", url),
+        ("sample", "model.purl", url),
+        ("audience", "model.purl", url),
+        ("explain", "model.purl", url, url),
         ("similar", "model.purl", url),
         (url,),
         ("info", "model.purl", url),
@@ -73,6 +77,12 @@ def test_no_warning_holds_one_that_was_taken_for_an_id(url):
     with pytest.warns(purlrec.PurlrecWarning, match=r"127\.0\.0\.1:1/db") as caught:
         purlrec.load("model.purl").recommend(url, deny=[url])
     assert_clean(" ".join(str(each.message) for each in caught))
+
+
+def test_a_web_address_can_still_be_a_user(run):
+    user = "https://social.example/@ann?author=2"
+
+    assert set(run("recommend", "model.purl", user).table()["user"]) == {user}
 
 
 def test_what_is_left_still_names_the_place():

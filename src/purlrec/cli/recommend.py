@@ -15,6 +15,7 @@ from purlrec.cli.forecast import Forecast
 from purlrec.cli.log_options import LogFlags, with_flags
 from purlrec.cli.start import keep_pandas_from_arrow
 from purlrec.errors import InputError
+from purlrec.io.urls import Url, located
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -129,6 +130,7 @@ def recommend(
             f"{flag} says how to read --history or --session, and neither is given. Leave it out."
             + " To name another table, add ?table=NAME to its URL." * (flag == "--table")
         )
+    _refuse_passwords(named_users or [])
     logs = history_file, session_file
     tables = users_file, *(allow or ()), *(deny or ()), users_table, items_table, catalog, *logs
     check_table_output(output, inputs=[model_file, *tables])
@@ -176,6 +178,18 @@ def recommend(
             write_result(counted_blocks, output)
     if forecast is not None:
         forecast.print()
+
+
+def _refuse_passwords(users: list[str]) -> None:
+    """An unknown user gets a list too, so the password would be in each of its rows."""
+    for url in map(located, users):
+        # Nothing is read from the web, so such an address was meant as an id.
+        if isinstance(url, Url) and url.secrets and url.kind not in ("http", "https"):
+            raise InputError(
+                f"{url} seems to hold a password, and stands where a user's id belongs. To read "
+                "ids from it, put --for before it; to write to it, -o. If it is an id, give it in "
+                "a --for file."
+            )
 
 
 def _read_history(

@@ -44,11 +44,19 @@ def write(result: Frame | Iterable[Frame], destination: AnyPath, *, into: str | 
     Raises:
         InputError: If it cannot be written. The earlier file or table is then as it was.
     """
-    blocks = iter([result] if kind_of(result) else cast(Iterable[Frame], result))
-    if not kind_of(first := next(blocks, None)):
-        raise InputError("There is no table to write. Give a frame, or a series of frames.")
+    is_series = isinstance(result, Iterable) and not kind_of(result)
+    blocks = map(_checked_frame, cast(Iterable[Frame], result) if is_series else [result])
+    first = _checked_frame(next(blocks, None))
+    if not isinstance(destination, str | os.PathLike):
+        raise InputError(f"Give a path or a URL to write to, not {type(destination).__name__}.")
     path = destination if into is None else DatabaseTable(destination, str(into))
     return write_table(chain([first], blocks), path)
+
+
+def _checked_frame(given: object) -> Frame:
+    if not kind_of(given):
+        raise InputError("There is no table to write. Give a frame, or a series of frames.")
+    return cast(Frame, given)
 
 
 def check_writable(path: AnyPath) -> None:
