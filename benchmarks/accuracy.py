@@ -3,7 +3,6 @@
 PURLREC_DATA=FOLDER python benchmarks/accuracy.py [PART...]
 """
 
-import time
 import warnings
 from collections import defaultdict
 from pathlib import Path
@@ -21,13 +20,14 @@ from report import (
     read_retail,
     run_command,
     run_parts,
+    timed,
 )
-from scipy.stats import norm, sem
 from trend_blend import TrendBlend
 
 import purlrec
 from purlrec.data.splits import cut_for_share, time_split
 from purlrec.evaluation.holdout import make_holdout
+from purlrec.evaluation.intervals import paired_means
 from purlrec.evaluation.metrics import measure
 
 LIST_LENGTHS = {"coat": 5, "ml-latest-small": 20, "kuairec": 20, "citeulike": 20, "gowalla": 20}
@@ -51,9 +51,8 @@ def fit_by_command(name, *flags):
 
 def lead(ours, theirs):
     """Of the mean of each user's NDCG, with a 90% interval from the users' paired differences."""
-    gains = (ours - theirs) / theirs.mean()
-    low, high = norm.interval(0.9, gains.mean(), sem(gains))
-    return f"{gains.mean():+.1%} ({low:+.1%} to {high:+.1%})"
+    found, _ = paired_means(np.array([ours, theirs]) / theirs.mean(), baseline=1, seed=0)
+    return "{:+.1%} ({:+.1%} to {:+.1%})".format(*found.lead)
 
 
 def compare(name, seeds):
@@ -112,16 +111,17 @@ def gowalla():
 
 def single_models():
     print_header("NDCG of one seed, and in brackets the seconds", "--model", *LIST_LENGTHS)
+    holdouts = {name: split(name) for name in LIST_LENGTHS}
     for model in ("purl", "biasmc"):
         fit_by_command("coat", "--model", model)  # Compiles the kernels.
         cells = []
         for name, k in LIST_LENGTHS.items():
             fitted, seconds, *_ = fit_by_command(name, "--model", model)
-            cells.append(f"{measure(fitted, split(name), k).ndcg.mean():.3f} ({seconds:.0f})")
+            cells.append(f"{measure(fitted, holdouts[name], k).ndcg.mean():.3f} ({seconds:.0f})")
         print_row(model, *cells)
 
 
-def timed():
+def timed_logs():
     retail = read_retail(time_col="InvoiceDate")
     news = purlrec.read(news_log(), time_col="time")
     tasks = {
@@ -137,9 +137,7 @@ def timed():
         ours = purlrec.Auto(repeats=repeats, horizon=log.events.days.max() - cut)
         cells, ndcgs = [], []
         for model in (ours, TrendBlend(repeats)):
-            start = time.perf_counter()
-            model.fit(holdout.train)
-            seconds = time.perf_counter() - start
+            seconds, _ = timed(model.fit, holdout.train)
             ndcgs.append(measure(model, holdout, 10).ndcg)
             cells.append(f"{ndcgs[-1].mean():.3f} ({seconds:.0f})")
         print_row(name, *cells, lead(*ndcgs))
@@ -162,4 +160,4 @@ def forecast_gaps(model, holdout):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", purlrec.PurlrecWarning)
-    run_parts(coat, movielens, kuairec, citeulike, gowalla, single_models, timed)
+    run_parts(coat, movielens, kuairec, citeulike, gowalla, single_models, timed_logs)

@@ -23,6 +23,7 @@ ROWS = pd.concat([pd.read_csv(FOLDER / f"{part}.csv.gz") for part in ("train", "
 TAGS = pd.read_csv(FOLDER / "item-tags.csv.gz")
 ITEMS = np.arange(max(ROWS["item"].max(), TAGS["item"].max()) + 1)
 COLD, WARM = ITEMS[ITEMS % 5 == 0], ITEMS[ITEMS % 5 != 0]
+PENALTIES, EPOCHS = (1, 2, 3, 5, 10, 30), (5, 15, 30, 60)
 
 
 def matrix(rows, columns, shape) -> csr_array:
@@ -79,7 +80,7 @@ def lightfm(warm, cold, epochs) -> np.ndarray:
 def peers() -> None:
     print_header("", "peer", "NDCG@20", "setting")
     inner = ITEMS[ITEMS % 5 > 1], ITEMS[ITEMS % 5 == 1]
-    for score, grid in ((profiles, [None]), (ridge, [1, 3]), (lightfm, [5, 15])):
+    for score, grid in ((profiles, [None]), (ridge, PENALTIES), (lightfm, EPOCHS)):
         try:
             best = max(grid, key=lambda s, score=score: ndcg(score(*inner, s), inner[1]))
             print_row(score.__name__, ndcg(score(WARM, COLD, best), COLD), best or "")

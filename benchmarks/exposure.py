@@ -6,10 +6,9 @@ PURLREC_DATA=FOLDER python benchmarks/exposure.py [generated] [kuairec_truth] [l
 import warnings
 
 import numpy as np
-from order import retail_rows
 from planted import drawn, from_sources, logged, thresholded
 from prior import kuairec, uniform_labels
-from report import calibration_gap, print_header, print_row, run_parts
+from report import calibration_gap, print_header, print_row, retail_rows, run_parts
 
 import purlrec
 

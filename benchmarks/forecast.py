@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import scipy
-from report import data_folder, print_header, print_row, run_parts
+from report import data_folder, print_header, print_row, retail_rows, run_parts
 
 from purlrec.pu.forecast import forecast_new_pairs
 from purlrec.pu.sightings import Sightings
@@ -132,11 +132,6 @@ def generated():
         print_cases(name, found)
 
 
-def retail():
-    path = data_folder() / "online-retail" / "online-retail.csv.gz"
-    return pd.read_csv(path, dtype={"InvoiceNo": str}).query("Quantity > 0 and CustomerID > 0")
-
-
 def tafeng():
     return pd.read_csv(data_folder() / "order" / "tafeng" / "train.csv.gz")
 
@@ -148,9 +143,9 @@ def rocket():
 
 def baskets():
     print_header("Random baskets: 5 shuffles, each cut at 20%, 33% and 50%", *COLUMNS)
-    shop, grocer, site = retail(), tafeng(), rocket()
+    shop, grocer, site = retail_rows(), tafeng(), rocket()
     logs = {
-        "Online Retail": tidy(shop.CustomerID, shop.StockCode, shop.InvoiceNo),
+        "Online Retail": tidy(shop["user"], shop["item"], shop["basket"]),
         "Ta-Feng": tidy(grocer.user, grocer.item, grocer.groupby(["user", "position"]).ngroup()),
         "Retailrocket": tidy(site.user, site.item, site.groupby(["user", "day"]).ngroup()),
     }
@@ -162,14 +157,14 @@ def baskets():
 
 def periods():
     print_header(f"The next period, cut at these shares of the log: {CUTS}", *COLUMNS)
-    shop, grocer, site = retail(), tafeng(), rocket()
-    days = shop.InvoiceDate.str[:10]
+    shop, grocer, site = retail_rows(), tafeng(), rocket()
+    days = shop["time"].dt.strftime("%Y-%m-%d")
     # Ta-Feng's copy has no dates, so each shopper's baskets are spread evenly over 120 days.
     phases = np.random.default_rng(0).random(grocer.user.max() + 1)[grocer.user]
     visits = grocer.groupby("user").position.transform("max") + 1
     logs = {
-        "Online Retail": tidy(shop.CustomerID, shop.StockCode, days),
-        "Online Retail, countries as users": tidy(shop.Country, shop.StockCode, days),
+        "Online Retail": tidy(shop["user"], shop["item"], days),
+        "Online Retail, countries as users": tidy(shop["Country"], shop["item"], days),
         "Ta-Feng": tidy(grocer.user, grocer.item, 120 * (grocer.position + phases) // visits),
         "Retailrocket": tidy(site.user, site.item, site.day),
     }

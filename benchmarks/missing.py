@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from planted import drawn, from_sources, thresholded
 from prior import kuairec
-from report import data_folder, print_header, print_row, run_parts
+from report import data_folder, print_header, print_row, retail_rows, run_parts
 from scipy.sparse import csr_array
 
 import purlrec
@@ -42,16 +42,14 @@ def table(path, **columns):
 
 def cuts():
     """Each log's name, its rows, those before the cut, and the column that shows repeats."""
-    shop = table("online-retail/online-retail.csv.gz", user="CustomerID", item="StockCode")
-    shop = shop[shop["user"].notna() & (shop["Quantity"] > 0)].astype({"user": int})
-    shop["time"] = pd.to_datetime(shop["InvoiceDate"])
+    shop = retail_rows()
     for day in ("2010-12-15", "2011-02-01", "2011-04-01", "2011-08-01"):
         yield f"Retail before {day}", shop, shop["time"] < day, {"time_col": "time"}
     yield (
         "the April cut, by invoice",
         shop,
         shop["time"] < "2011-04-01",
-        {"source_col": "InvoiceNo"},
+        {"source_col": "basket"},
     )
     huri = table("huri/screens.csv.gz", user="source", item="target")
     for chosen in ("12", "23", "123", "456", "789", "147", "123456"):

@@ -4,14 +4,13 @@ PURLREC_FROM moves the first day, for other weeks than those that are published.
 """
 
 import os
-import time
 import warnings
 from copy import copy
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from report import data_folder, print_header, print_row, run_parts
+from report import print_header, print_row, retail_rows, run_parts, timed
 
 import purlrec
 
@@ -24,13 +23,7 @@ QUICK = {"prior": 0.1}
 
 @cache
 def orders() -> pd.DataFrame:
-    path = data_folder() / "online-retail" / "online-retail.csv.gz"
-    names = {"CustomerID": "user", "StockCode": "item", "InvoiceDate": "time"}
-    rows = pd.read_csv(
-        path, dtype={"CustomerID": str, "StockCode": str}, parse_dates=["InvoiceDate"]
-    )
-    rows = rows.query("Quantity > 0 and UnitPrice > 0").dropna(subset="CustomerID")
-    return rows.rename(columns=names)[list(names.values())]
+    return retail_rows()[["user", "item", "time"]]
 
 
 def before(day: pd.Timestamp) -> pd.DataFrame:
@@ -79,6 +72,7 @@ def bad_nights() -> None:
         "half of the items shuffled": rows.assign(
             item=rows["item"].where(random.random(len(rows)) < 0.5, shuffled)
         ),
+        "a shuffled time column": rows.assign(time=random.permutation(rows["time"])),
     }
     print_header("Bad nights", "log", "the gate's reasons")
     for name, log in logs.items():
@@ -89,12 +83,9 @@ def cost() -> None:
     """With the prior estimated, as by default."""
     rows, earlier, seconds = before(FIRST_DAY + WEEK), first_model(), {}
     for name, gate in (("`like=`", False), ("with the gate", True)):
-        start = time.perf_counter()
-        purlrec.Auto().fit(rows, like=earlier, gate=gate)
-        seconds[name] = time.perf_counter() - start
-    start = time.perf_counter()
-    copy(earlier).update(between(FIRST_DAY, FIRST_DAY + WEEK))
-    seconds["a week's `update`"] = time.perf_counter() - start
+        seconds[name], _ = timed(partial(purlrec.Auto().fit, like=earlier, gate=gate), rows)
+    week = between(FIRST_DAY, FIRST_DAY + WEEK)
+    seconds["a week's `update`"], _ = timed(copy(earlier).update, week)
     print_header("Seconds of one run, from a frame", *seconds)
     print_row(*(f"{took:.1f}" for took in seconds.values()))
 

@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from peers import binary, ease_weights
-from report import calibration_gap, data_folder, print_header, print_row, run_parts
+from report import calibration_gap, data_folder, print_header, print_row, retail_rows, run_parts
 
 import purlrec
 
@@ -120,22 +120,9 @@ def tafeng() -> None:
     print_published("DNNTSP on a share of the users", {"recall": 0.153})
 
 
-def retail_rows() -> pd.DataFrame:
-    path = data_folder() / "online-retail" / "online-retail.csv.gz"
-    names = {
-        "CustomerID": "user",
-        "StockCode": "item",
-        "InvoiceNo": "basket",
-        "InvoiceDate": "time",
-    }
-    rows = pd.read_csv(path, dtype={"InvoiceNo": str}, parse_dates=["InvoiceDate"])
-    rows = rows.query("Quantity > 0 and CustomerID.notna()").rename(columns=names)
-    return rows[list(names.values())].astype({"user": int})
-
-
 def retail_split() -> tuple[pd.DataFrame, pd.DataFrame]:
     """Purchases before the cut, and those after it of the customers who had made one."""
-    rows = retail_rows()
+    rows = retail_rows()[["user", "item", "basket", "time"]]
     train = rows[rows["time"] < RETAIL_CUT]
     later = rows[rows["time"] >= RETAIL_CUT]
     later = later[later["time"] < RETAIL_TEST] if IS_VALIDATION else later

@@ -115,9 +115,12 @@ def real():
         name: purlrec.read(splits / name / "train.csv.gz")
         for name in ("ml-latest-small", "citeulike", "gowalla", "coat")
     }
-    logs |= {"kuairec": kuairec()[0], "online-retail": read_retail()}
+    logs["kuairec"], truth = kuairec()
+    logs["online-retail"] = read_retail()
+    shown = pd.read_csv(splits / "coat" / "test.csv.gz")["label"]
+    truths = f"{truth.mean():.3g} on KuaiRec, and {shown.mean():.3g} of Coat's randomly shown pairs"
     columns = "prior", "interval", "a random half's prior", "warnings"
-    print_header("Real logs. The truth is .0463 on KuaiRec and .180 on Coat", "log", *columns)
+    print_header(f"Real logs. The truth is {truths}", "log", *columns)
     for name, log in logs.items():
         half = log.select(np.random.default_rng(0).random(log.positives) < 0.5)
         whole, halved = purlrec.estimate_prior(log), purlrec.estimate_prior(half)

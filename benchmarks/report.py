@@ -1,4 +1,4 @@
-"""What the benchmarks share: finding the data, and printing tables."""
+"""What the benchmarks share: finding the data, timing, and printing tables."""
 
 import os
 import subprocess
@@ -7,8 +7,11 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import purlrec
+
+_RETAIL = "online-retail/online-retail.csv.gz"
 
 
 def data_folder() -> Path:
@@ -18,10 +21,24 @@ def data_folder() -> Path:
     return Path(folder)
 
 
-def read_retail(**options) -> purlrec.Log:
+def retail_rows() -> pd.DataFrame:
     """Online Retail's purchases: rows with a customer and a quantity above 0."""
-    path = data_folder() / "online-retail" / "online-retail.csv.gz"
-    where = "Quantity > 0 AND CustomerID IS NOT NULL"
+    names = {
+        "CustomerID": "user",
+        "StockCode": "item",
+        "InvoiceNo": "basket",
+        "InvoiceDate": "time",
+    }
+    rows = pd.read_csv(
+        data_folder() / _RETAIL, dtype={"InvoiceNo": str}, parse_dates=["InvoiceDate"]
+    )
+    rows = rows.query("Quantity > 0 and CustomerID.notna()").rename(columns=names)
+    return rows.astype({"user": int})
+
+
+def read_retail(**options) -> purlrec.Log:
+    """The same, read from the file as the command line would."""
+    path, where = data_folder() / _RETAIL, "Quantity > 0 AND CustomerID IS NOT NULL"
     return purlrec.read(path, user_col="CustomerID", item_col="StockCode", where=where, **options)
 
 
@@ -29,6 +46,16 @@ def calibration_gap(chances, came_true) -> float:
     """The mean gap between probability and truth, over ten equal bins of rising probability."""
     gaps = (chances - came_true)[np.argsort(chances, kind="stable")]
     return float(np.mean([abs(part.mean()) for part in np.array_split(gaps, 10)]))
+
+
+def timed(work, *arguments, repeats: int = 1):
+    """The least seconds of several runs, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work(*arguments)
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
 
 
 def run_command(*arguments):

@@ -9,7 +9,14 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from linear_program import best_total
-from report import data_folder, gowalla_model, print_header, print_row, run_command, run_parts
+from report import (
+    gowalla_model,
+    print_header,
+    print_row,
+    retail_rows,
+    run_command,
+    run_parts,
+)
 
 import purlrec
 
@@ -21,10 +28,7 @@ MANY_USERS = {"_PAIRS": 0, "_MOST_RELAXED_PLACES": 0}
 @cache
 def retail() -> tuple[pd.DataFrame, pd.DataFrame]:
     """Online Retail's order lines before the cut, and those of the month after it."""
-    names = {"CustomerID": "user", "StockCode": "item", "InvoiceDate": "time"}
-    path = data_folder() / "online-retail" / "online-retail.csv.gz"
-    rows = pd.read_csv(path, parse_dates=["InvoiceDate"]).rename(columns=names)
-    rows = rows.query("Quantity > 0 and UnitPrice > 0").dropna().astype({"user": int})
+    rows = retail_rows().query("UnitPrice > 0").copy()
     rows["revenue"] = rows["Quantity"] * rows["UnitPrice"]
     days = (rows["time"] - CUT).dt.days
     return rows[days < 0], rows[days.between(0, DAYS - 1)]

@@ -9,16 +9,14 @@ For the generated log, it takes one with a tenth of the users, items and rows.
 """
 
 import sys
-import time
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from generated import power_law_log
 from pyspark.ml.recommendation import ALS
-from report import data_folder, print_header, print_row
+from report import data_folder, print_header, print_row, timed
 from scipy.sparse import csr_array
 from spark_common import session, write_log
 
@@ -103,11 +101,6 @@ def tune(name):
         print(trial)
 
 
-def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
-
-
 def placed(frame, rows):
     """A DataFrame of ids and factors as a matrix."""
     ids, factors = frame.toArrow().columns
@@ -119,20 +112,20 @@ def placed(frame, rows):
 def spark_als(frame, shape, settings, iterations):
     # As many blocks as cores, which gives it the least to shuffle.
     als = ALS(rank=RANK, implicitPrefs=True, maxIter=iterations, seed=0, **settings)
-    model, seconds = timed(partial(als.setNumBlocks(2).fit, frame.selectExpr("*", "1F AS rating")))
+    seconds, model = timed(als.setNumBlocks(2).fit, frame.selectExpr("*", "1F AS rating"))
     factors = model.userFactors, model.itemFactors
     return LowRank(*map(placed, factors, shape)), seconds
 
 
 def ours(frame, shape, settings, sweeps):
-    model, seconds = timed(partial(purlrec.spark.BiasMC(**fixed(settings, sweeps)).fit, frame))
+    seconds, model = timed(purlrec.spark.BiasMC(**fixed(settings, sweeps)).fit, frame)
     scorer = LowRank(*map(placed, model.factors(), shape))
     model.release()
     return scorer, seconds
 
 
 def one_machine(folder, shape, settings, sweeps):
-    model, seconds = timed(partial(purlrec.BiasMC(**fixed(settings, sweeps)).fit, folder))
+    seconds, model = timed(purlrec.BiasMC(**fixed(settings, sweeps)).fit, folder)
     factors = model.user_factors_, model.item_factors_
     matrices = (f.reindex(range(n), fill_value=0) for f, n in zip(factors, shape, strict=True))
     return LowRank(*(np.ascontiguousarray(matrix, np.float32) for matrix in matrices)), seconds

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from report import gowalla_model, print_header, print_row, run_command, run_parts
+from report import gowalla_model, print_header, print_row, run_command, run_parts, timed
 from scipy.sparse import csr_matrix
 from speed_common import (
     FITS,
@@ -22,7 +22,6 @@ from speed_common import (
     matrices,
     peak_bytes,
     recall,
-    timed,
 )
 from speed_kernels import kernels
 from speed_purl import purl

@@ -2,7 +2,6 @@
 
 import io
 import multiprocessing
-import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
@@ -87,16 +86,6 @@ def recall(scorer: LowRank, train: csr_array, test: csr_array, every: int = 1) -
 
     with Pool(THREADS) as pool:
         return sum(pool.map(total, list_blocks(scorer, len(users), test.shape[1], 20))) / len(users)
-
-
-def timed(work, *arguments, repeats: int = 1):
-    """The least seconds of several runs, and the last result."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work(*arguments)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
 
 
 def peak_bytes() -> int:

@@ -1,8 +1,8 @@
 """Each kernel's rate, beside what one core of this machine can do. A part of speed.py."""
 
 import numpy as np
-from report import print_header, print_row
-from speed_common import RIDGE, WEIGHT, factors_of, fit_purlrec, matrices, timed
+from report import print_header, print_row, timed
+from speed_common import RIDGE, WEIGHT, factors_of, fit_purlrec, matrices
 
 from purlrec.arrays import entry_rows
 from purlrec.kernels.als import improve_rows

@@ -4,8 +4,8 @@ import time
 from itertools import product
 
 import numpy as np
-from report import print_header, print_row
-from speed_common import THREADS, factors_of, matrices, recall, timed
+from report import print_header, print_row, timed
+from speed_common import THREADS, factors_of, matrices, recall
 
 import purlrec
 from purlrec.data.train_data import TrainData

@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 from generated import power_law_log
-from report import print_header, print_row, run_command
+from report import print_header, print_row, run_command, timed
 from scipy.sparse import load_npz, save_npz
-from speed_common import FITS, fit_implicit, in_new_process, peak_bytes, timed
+from speed_common import FITS, fit_implicit, in_new_process, peak_bytes
 
 ENTRIES_PER_ROW = 40
 
