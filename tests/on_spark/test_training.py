@@ -64,7 +64,7 @@ def test_more_factors_than_items_match_one_machine(spark, tmp_path, items):
     theirs = all_scores(fit_quietly(purlrec.BiasMC(**settings), frame))
 
     assert theirs.std(axis=None) > 0.1
-    pd.testing.assert_frame_equal(ours, theirs, rtol=0, atol=0.02)
+    pd.testing.assert_frame_equal(ours, theirs, rtol=0, atol=1e-3)
 
 
 def test_null_ids_are_counted_and_empty_blocks_work(spark, tmp_path):

@@ -90,7 +90,7 @@ def _power_step(step: HalfSweep, problem: ALSProblem, received: Received) -> Blo
 def _update_step(step: HalfSweep, problem: ALSProblem, received: Received) -> BlockFactors:
     """Update one side's factors by CG. Unless it is the full solve, balance the sides first."""
     side, factors = only(received["side"]), only(received["factors"])
-    pending, other_gram = _pending_map(problem, received), _semidefinite(total(received["gram"]))
+    pending, other_gram = _pending_map(problem, received), total(received["gram"])
     is_balanced = step.task == "update" and factors.fixed_gram is not None
     own_gram = factors.fixed_gram if is_balanced else np.zeros_like(other_gram)
     own_map, other_map, diagonal = diagonalising_maps(
@@ -118,7 +118,9 @@ def _messages_for(
     """Send what `step` needs of its fixed side: the Gram matrix, rows, and hot items' sums."""
     rows = factors.sides[_opposite(step.role)]
     with Pool(1) as pool:
-        own_gram = gram(rows, pool)
+        # One machine orthogonalises the rows, and then takes their Gram matrix. Here that map is
+        # applied to the matrix, where it would magnify float32's rounding a millionfold.
+        own_gram = gram(rows.astype(float) if factors.needs_orthogonalising else rows, pool)
     if step.task == "power":
         rows = rows * degree_scales(side.degrees(problem.held_out))[:, None]
     hot = None if side.hot_items is None else problem.weights(side.hot_items, side.rows, step)
@@ -166,16 +168,6 @@ def _pending_map(problem: ALSProblem, received: Received) -> Floats:
     if not only(received["factors"]).needs_orthogonalising:
         return np.eye(problem.rank)
     return orthogonalising(total(received["gram"]), start_length(problem.objective))
-
-
-def _semidefinite(factor_gram: Floats) -> Floats:
-    """Drop the negative eigenvalues that rounding leaves where the log fills few of the factors.
-
-    One machine maps the rows and then takes their Gram matrix. Here the matrix itself is mapped,
-    which would magnify them a millionfold.
-    """
-    sizes, axes = np.linalg.eigh(factor_gram)
-    return np.asarray(axes * sizes.clip(min=0) @ axes.T)
 
 
 def _polar_rotation(matrix: Floats) -> Floats:
