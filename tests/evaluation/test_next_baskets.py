@@ -113,8 +113,10 @@ def test_a_saved_model_is_asked_about_new_sessions(tmp_path):
 
 def test_a_saved_model_that_has_the_test_sessions_is_found_out(tmp_path, recwarn):
     rows, later = walks(range(60)), walks(range(100, 110), steps=4)
-    for name, seen in {"fair.purl": rows, "all.purl": pd.concat([rows, later])}.items():
-        purlrec.Popularity(prior=1.0).fit(seen, order_col="step").save(tmp_path / name)
+    earlier = later.query("step == 2").assign(step=-1)  # Each of them repeats one item.
+    for name, more in {"fair.purl": earlier, "all.purl": later}.items():
+        model = purlrec.Popularity(prior=1.0).fit(pd.concat([rows, more]), order_col="step")
+        model.save(tmp_path / name)
 
     log = purlrec.read(rows, order_col="step")
     figures(log, [tmp_path / "fair.purl", tmp_path / "all.purl"], test=later, k=1)

@@ -20,6 +20,7 @@ from purlrec.models.gate import with_own_accuracy
 from purlrec.models.log_alarms import shuffle_alarms
 from purlrec.models.records import FitFigures, with_fit
 from purlrec.models.registry import make_model
+from purlrec.models.state import StoredRows
 from purlrec.training.accuracy import Accuracy
 
 pytestmark = pytest.mark.filterwarnings("ignore::purlrec.PurlrecWarning")
@@ -140,16 +141,42 @@ def test_a_shuffled_column_of_order_is_stopped(flag, name, share):
         ("time_col", lambda rows: rows.query("day >= 7")),
         ("time_col", lambda rows: rows.assign(day=rows["day"] + 0.4)),
         ("time_col", lambda rows: rows.assign(day=rows["day"] // 7 * 7 + 6)),
-        ("time_col", lambda rows: rows.drop_duplicates(["user", "item"], keep="last")),
         ("order_col", lambda rows: rows.assign(day=rows.groupby("user")["day"].rank("dense"))),
     ],
-    ids=["rolling", "another zone", "weeks", "last times", "renumbered"],
+    ids=["rolling", "another zone", "weeks", "renumbered"],
 )
 def test_an_honest_export_keeps_the_order(flag, export):
     rows, earlier = export(grocer()), ordered_model(grocer, flag).state_
 
     assert shuffle_alarms(ordered(rows, flag), earlier) == []
     assert shuffle_alarms(ordered(rows.assign(day=83 - rows["day"]), flag), earlier) != []
+
+
+@pytest.mark.parametrize("flag", ["time_col", "order_col"])
+def test_an_export_of_last_rows_passes_though_most_of_them_move(flag):
+    def last_rows(end):
+        rows = grocer(rare_rate=0.0002).query(f"day < {end}")
+        return ordered(rows.drop_duplicates(["user", "item"], keep="last"), flag)
+
+    earlier = ordered_model(grocer, flag).state_
+    before = last_rows(77)
+    earlier = replace(
+        earlier,
+        users=before.users,
+        items=before.items,
+        interactions=before.counts,
+        stored=StoredRows.of(before, None),
+    )
+
+    assert shuffle_alarms(last_rows(84), earlier) == []
+
+
+def test_positions_that_only_break_ties_of_time_are_not_held_against_real_ones():
+    rows = shop().assign(line=np.random.default_rng(0).permutation(len(shop())))
+
+    log = purlrec.read(rows, time_col="time", order_col="line")
+
+    assert shuffle_alarms(log, ordered_model(shop, "order_col").state_) == []
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -43,7 +43,6 @@ def test_no_command_prints_one(url, run):
         ("fit", "log.csv", "--like", url, "-o", "m.purl"),
         ("fit", "log.csv", "--config", url),
         ("fit", "log.csv", "--model", url, "-o", "m.purl"),
-        ("recommend", "model.purl", url),
         ("sample", "model.purl", url),
         ("audience", "model.purl", url),
         ("explain", "model.purl", url, url),
@@ -77,6 +76,14 @@ def test_no_warning_holds_one_that_was_taken_for_an_id(url):
     with pytest.warns(purlrec.PurlrecWarning, match=r"127\.0\.0\.1:1/db") as caught:
         purlrec.load("model.purl").recommend(url, deny=[url])
     assert_clean(" ".join(str(each.message) for each in caught))
+
+
+@pytest.mark.parametrize("url", URLS)
+def test_no_list_holds_one_that_was_taken_for_a_user(url, run):
+    outcome = run("recommend", "model.purl", url)
+
+    assert outcome.status == 2 and "where a user's id belongs" in outcome.err
+    assert_clean(outcome.out + outcome.err)
 
 
 def test_a_web_address_can_still_be_a_user(run):

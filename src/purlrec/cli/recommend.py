@@ -130,11 +130,11 @@ def recommend(
             f"{flag} says how to read --history or --session, and neither is given. Leave it out."
             + " To name another table, add ?table=NAME to its URL." * (flag == "--table")
         )
-    _refuse_passwords(named_users or [])
     logs = history_file, session_file
     tables = users_file, *(allow or ()), *(deny or ()), users_table, items_table, catalog, *logs
     check_table_output(output, inputs=[model_file, *tables])
     model = purlrec.load(model_file)
+    _refuse_passwords(named_users or [], model)
     model = model.with_state(model.state_, frame_kind="pyarrow")
     if not any([*tables, only, max_per, value, capacity]):
         keep_pandas_from_arrow()
@@ -180,13 +180,16 @@ def recommend(
         forecast.print()
 
 
-def _refuse_passwords(users: list[str]) -> None:
+def _refuse_passwords(users: list[str], model: "purlrec.Recommender") -> None:
     """An unknown user gets a list too, so the password would be in each of its rows."""
     for url in map(located, users):
-        # Nothing is read from the web, so such an address was meant as an id.
-        if isinstance(url, Url) and url.secrets and url.kind not in ("http", "https"):
+        if not isinstance(url, Url) or model.state_.users.find([url.text])[0] >= 0:
+            continue
+        # A web address may well be an id, with an option such as `author` that only seems secret.
+        secrets = url.parts.password if url.kind in ("http", "https") else url.secrets
+        if secrets or not url.is_well_formed:
             raise InputError(
-                f"{url} seems to hold a password, and stands where a user's id belongs. To read "
+                f"{url} may hold a password, and stands where a user's id belongs. To read "
                 "ids from it, put --for before it; to write to it, -o. If it is an id, give it in "
                 "a --for file."
             )

@@ -19,7 +19,7 @@ from purlrec.models.recommender import Recommender
 
 # Within this ratio of its horizon, a period is taken to match it: a week may lack its Sunday.
 _SAME_LENGTH = 1.2
-_NOTABLE_SHARE = 0.01
+_NOTABLE_SHARE, _NEARLY_ALL = 0.01, 0.9
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -137,7 +137,13 @@ def seen_of_test(model: Recommender, partition: Partition, holdout: Holdout) -> 
     is_new = ~holdout.is_trained_on(rows, columns)
     users = state.users.find(holdout.users_at(rows[is_new]))
     items = state.items.find(holdout.items_at(columns[is_new]))
-    seen = int(state.is_logged(users[items >= 0], items[items >= 0]).sum())
+    is_seen = state.is_logged(users, items.clip(min=0)) & (items >= 0)
+    # Under --next, the rows past the users are of those whom training lacks. A model may know what
+    # they had logged before, and so their repeats. Only the test tells it nearly all their pairs.
+    is_newcomer = (rows[is_new] >= len(holdout.train.users)) & (users >= 0)
+    if is_seen[is_newcomer].sum() < _NEARLY_ALL * is_newcomer.sum():
+        is_seen[is_newcomer] = False
+    seen = int(is_seen.sum())
     if seen == 0 or seen < _NOTABLE_SHARE * len(users):
         return None
     return f"its log has {seen:,} of the {len(users):,} test pairs that are new to training"

@@ -57,6 +57,7 @@ def read_labels(source: Any, log: Log) -> Labels:
     kept = distinct[~is_logged & ~is_negative]
     if len(kept) == 0:
         why = "".join(f" It has {note}." for note in notes)
+        why += " A negative counts as logged." * bool(is_negative.any())
         raise InputError(
             f"{table.name} labels no unlogged pair.{why} Label pairs that `purlrec sample` writes."
         )

@@ -92,44 +92,44 @@ def _pair_alarms(log: Log, earlier: ModelState) -> list[str]:
 def _order_alarms(log: Log, earlier: ModelState) -> list[str]:
     """Shuffled times make a test on later rows a random split, so the accuracy even rises.
 
-    It compares orders, which survive a new time zone, rounding and renumbering. A pair with
-    several rows is left out, since a rolling export drops the first of them.
+    It compares orders, which survive a new time zone, rounding and renumbering.
     """
-    if earlier.stored is None or log.any_events is None:
+    stored = None if earlier.stored is None else earlier.stored.events or earlier.stored.undated
+    if stored is None or (events := log.any_events) is None:
         return []
-    if (stored := earlier.stored.events or earlier.stored.undated) is None:
+    if (by_time := stored.days is not None) != (events.days is not None):
         return []
-    by_time = stored.days is not None and log.any_events.days is not None
-    before, now = (_lone_moments(events, by_time) for events in (stored, log.any_events))
+    before, owners = _lone_moments(stored), entry_rows(earlier.interactions)
     lone = np.flatnonzero(~np.isnan(before))
     steps = evenly(np.arange(len(lone) - 1), _SAMPLED_PAIRS)
-    if not len(steps):
-        return []
-    firsts, seconds = lone[steps], lone[steps + 1]
-    (users, items), (next_users, next_items) = (
-        _cells_in(log, earlier, entries) for entries in (firsts, seconds)
-    )
-    if by_time:  # An export of each pair's last time has moved those that were logged again.
-        now[now > np.nanmax(before)] = np.nan
-    signs = np.sign(before[seconds] - before[firsts]) * np.sign(
-        _values_at(log.counts, now, next_users, next_items)
-        - _values_at(log.counts, now, users, items)
-    )
-    # Only a clock orders the rows of different users.
-    signs = signs[(np.abs(signs) == 1) & (by_time | (users == next_users))]
+    entries = np.stack([lone[steps], lone[steps + 1]])
+    cells = _cells_in(log, earlier, entries.ravel())
+    now = _values_at(log.counts, _lone_moments(events), *cells).reshape(entries.shape)
+    # A clock orders all rows, and positions only those of one user.
+    scales = np.zeros_like(owners) if by_time else owners
+    latest = np.full(len(earlier.users), -np.inf)
+    np.fmax.at(latest, scales, before)
+    # An export of each pair's last row has moved those that were logged again.
+    now[now > latest[scales[entries]]] = np.nan
+    signs = np.sign(before[entries[1]] - before[entries[0]]) * np.sign(now[1] - now[0])
+    signs = signs[(np.abs(signs) == 1) & (scales[entries[0]] == scales[entries[1]])]
     if len(signs) < _FEWEST_PAIRS or (turned := np.mean(signs < 0)) <= _MOST_TURNED:
         return []
+    name, other_cause = ("times", "") if by_time else ("positions", ", or may start again")
     return [
-        f"The {'times' if by_time else 'positions'} have changed: of two rows that both logs have, "
-        f"the earlier is now the later in {turned:.0%} of cases. That column may have been "
-        f"shuffled. {CHECK_THE_LOG}"
+        f"The {name} have changed: of two rows that both logs have, the earlier is now the later "
+        f"in {turned:.0%} of cases. That column may have been shuffled{other_cause}. "
+        f"{CHECK_THE_LOG}"
     ]
 
 
-def _lone_moments(events: Events | UndatedEvents, by_time: bool) -> np.ndarray:
-    """Each pair's day or position. NaN if it has none, or several rows."""
-    rows, values = np.bincount(events.entries), events.days if by_time else events.positions
-    if values is None:
+def _lone_moments(events: Events | UndatedEvents) -> np.ndarray:
+    """Each pair's day, or else its position.
+
+    It is NaN for a pair with several rows, since a rolling export drops the first of them.
+    """
+    rows = np.bincount(events.entries)
+    if (values := events.positions if events.days is None else events.days) is None:
         return np.full(len(rows), np.nan)
     return np.where(rows == 1, np.bincount(events.entries, values), np.nan)
 
@@ -137,7 +137,7 @@ def _lone_moments(events: Events | UndatedEvents, by_time: bool) -> np.ndarray:
 def _values_at(pairs: csr_array, values: np.ndarray, users: Ints, items: Ints) -> np.ndarray:
     """From a value for each of `pairs`, those of these cells. NaN for one that is not there."""
     numbers = csr_array((np.arange(1, pairs.nnz + 1), pairs.indices, pairs.indptr), pairs.shape)
-    found = stored_at(numbers, users.clip(min=0), items.clip(min=0))
+    found = stored_at(numbers, users.clip(min=0), items.clip(min=0)).astype(int)
     return np.where((found > 0) & (users >= 0) & (items >= 0), values[found - 1], np.nan)
 
 
