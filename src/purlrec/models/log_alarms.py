@@ -90,7 +90,7 @@ def _pair_alarms(log: Log, earlier: ModelState) -> list[str]:
 
 
 def _order_alarms(log: Log, earlier: ModelState) -> list[str]:
-    """Shuffled times make a test on later rows a random split, so the accuracy even rises.
+    """Shuffled times make a test on later rows a random split, so accuracy need not fall.
 
     It compares orders, which survive a new time zone, rounding and renumbering.
     """
