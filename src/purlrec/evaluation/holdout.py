@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from purlrec.data.ids import Vocabulary, is_empty
+from purlrec.data.ids import Vocabulary, as_ids, is_empty
 from purlrec.data.log import Log, cells_of
 from purlrec.errors import InputError, warn
 from purlrec.io.inputs import LogLike
@@ -64,9 +64,9 @@ class Holdout:
         columns, new = self.train.items.find(items), self.new_items.find(items)
         return np.where((columns < 0) & (new >= 0), len(self.train.items) + new, columns)
 
-    def users_at(self, rows: np.ndarray) -> np.ndarray:
-        """The ids of these rows' users, as text."""
-        return np.array(self.train.users.spelled().to_pylist(), dtype=object)[rows]
+    def places_among(self, users: Vocabulary) -> np.ndarray:
+        """For each row, its user's place among `users`, or −1."""
+        return users.find(as_ids(self.train.users))
 
     def items_at(self, columns: np.ndarray) -> np.ndarray:
         """The ids of these columns, as text."""

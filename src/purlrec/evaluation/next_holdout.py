@@ -36,10 +36,10 @@ class NextHoldout(Holdout):
     histories: Log | None
     """What came before each test basket of a user whom training lacks."""
     owners: np.ndarray
-    """The test's own id, as text, for each user of `histories`."""
+    """The test's own id for each user of `histories`."""
 
-    def users_at(self, rows: np.ndarray) -> np.ndarray:
-        return np.append(super().users_at(np.arange(len(self.train.users))), self.owners)[rows]
+    def places_among(self, users: Vocabulary) -> np.ndarray:
+        return np.append(super().places_among(users), users.find(self.owners))
 
 
 def check_next(split: Split, **others: Any) -> None:
@@ -121,7 +121,7 @@ def next_holdout(partition: Partition, repeats: bool) -> NextHoldout:
     holdout = make_holdout(everyone, pairs, repeats)
     shared = {field.name: getattr(holdout, field.name) for field in fields(holdout)}
     shared |= {"train": train, "unseen_users": float(np.mean(~is_known[steps == 0]))}
-    owners = np.array(test.users.spelled().to_pylist(), dtype=object)[baskets.users[followers]]
+    owners = test.users.take(baskets.users[followers])
     return NextHoldout(
         **shared, asked=asked, histories=histories if len(followers) else None, owners=owners
     )

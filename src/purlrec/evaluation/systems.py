@@ -135,7 +135,7 @@ def seen_of_test(model: Recommender, partition: Partition, holdout: Holdout) -> 
         )
     rows, columns = np.divmod(holdout.positives, holdout.width)
     is_new = ~holdout.is_trained_on(rows, columns)
-    users = state.users.find(holdout.users_at(rows[is_new]))
+    users = holdout.places_among(state.users)[rows[is_new]]
     items = state.items.find(holdout.items_at(columns[is_new]))
     is_seen = state.is_logged(users, items.clip(min=0)) & (items >= 0)
     # Under --next, the rows past the users are of those whom training lacks. A model may know what

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from purlrec.arrays import Ints, column_counts, entry_rows, row_counts, stored_at
 from purlrec.data.events import Events, UndatedEvents, date_text
-from purlrec.data.ids import Vocabulary, as_ids
+from purlrec.data.ids import as_ids
 from purlrec.data.log import Log
 from purlrec.models.state import ModelState
 from purlrec.training.accuracy import evenly
@@ -94,7 +94,7 @@ def _order_alarms(log: Log, earlier: ModelState) -> list[str]:
 
     It compares orders, which survive a new time zone, rounding and renumbering.
     """
-    stored = None if earlier.stored is None else earlier.stored.events or earlier.stored.undated
+    stored = None if earlier.stored is None else earlier.stored.any_events
     if stored is None or (events := log.any_events) is None:
         return []
     if (by_time := stored.days is not None) != (events.days is not None):
@@ -145,13 +145,9 @@ def _cells_in(log: Log, earlier: ModelState, entries: Ints) -> tuple[Ints, Ints]
     """The log's row and column, or −1, for these of the earlier model's pairs."""
     before = earlier.interactions
     return (
-        _places(earlier.users, log.users)[entry_rows(before)[entries]],
-        _places(earlier.items, log.items)[before.indices[entries]],
+        log.users.find(as_ids(earlier.users))[entry_rows(before)[entries]],
+        log.items.find(as_ids(earlier.items))[before.indices[entries]],
     )
-
-
-def _places(ids: Vocabulary, among: Vocabulary) -> np.ndarray:
-    return among.find(as_ids(ids))
 
 
 def _names_users(log: Log) -> bool:

@@ -112,6 +112,10 @@ class StoredRows:
             undated=log.undated,
         )
 
+    @property
+    def any_events(self) -> Events | UndatedEvents | None:
+        return self.events or self.undated
+
     def after_update(self, log: Log, fingerprints: list[str]) -> Self:
         """`log` has the old rows and the new."""
         return replace(
@@ -317,7 +321,7 @@ class ModelState:
     @property
     def has_baskets(self) -> bool:
         """Whether it keeps times, an order or named baskets."""
-        return self.stored is not None and (self.stored.events or self.stored.undated) is not None
+        return self.stored is not None and self.stored.any_events is not None
 
     @cached_property
     def basket_counts(self) -> BasketCounts:

@@ -40,7 +40,7 @@ def without_rows(state: ModelState, keeps_user: np.ndarray, keeps_item: np.ndarr
     pairs = state.interactions
     keeps_pair = keeps_user[entry_rows(pairs)] & keeps_item[pairs.indices]
     kept, cleared = {"USERS": keeps_user, "ITEMS": keeps_item, "POSITIVES": keeps_pair}, {}
-    if state.stored is not None and (events := state.stored.events or state.stored.undated):
+    if state.stored is not None and (events := state.stored.any_events):
         kept["EVENTS"] = keeps_pair[events.entries]
     users, items = (
         Vocabulary(as_ids(ids)[~keeps])
